@@ -1,6 +1,8 @@
 # Each folder of src/ is one object library; together they make libxccl.
 
 add_library(xccl_headers INTERFACE)
+add_library(xccl::headers ALIAS xccl_headers)
+set_target_properties(xccl_headers PROPERTIES EXPORT_NAME headers)
 target_include_directories(xccl_headers INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/device_headers>)

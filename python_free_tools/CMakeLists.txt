@@ -15,4 +15,5 @@ target_link_libraries(xccl_command_objects PUBLIC xccl::xccl m)
 
 add_executable(xccl_command)
 target_link_libraries(xccl_command PRIVATE xccl_command_objects)
-set_target_properties(xccl_command PROPERTIES OUTPUT_NAME xccl)
+set_target_properties(xccl_command PROPERTIES OUTPUT_NAME xccl EXPORT_NAME command)
+add_executable(xccl::command ALIAS xccl_command)

@@ -3,7 +3,8 @@ set(sources calls.c config.c create.c environment.c group.c handle.c job.c lifet
   operation.c result.c unsupported.c)
 add_library(xccl_nccl_objects OBJECT ${sources})
 target_link_libraries(xccl_nccl_objects PRIVATE xccl_headers)
-set_target_properties(xccl_nccl_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+set_target_properties(xccl_nccl_objects PROPERTIES
+  POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET default)
 
 # A profiler that defines ncclX itself reaches the library through pncclX.
 set(aliases "")
@@ -24,5 +25,6 @@ foreach(library xccl_nccl xccl_as_nccl)
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 endforeach()
 add_library(xccl::nccl ALIAS xccl_nccl)
+set_target_properties(xccl_nccl PROPERTIES EXPORT_NAME nccl)
 set_target_properties(xccl_as_nccl PROPERTIES OUTPUT_NAME nccl SOVERSION 2
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/nccl)
