@@ -1,5 +1,31 @@
-foreach(example allgather)
-  add_executable(example_${example})
-  xccl_add_kernels(example_${example} ${example}.c)
-  target_link_libraries(example_${example} PRIVATE xccl::xccl)
+# Part of xccl's build, and also a project of its own against an installed xccl.
+if(NOT TARGET xccl::xccl)
+  cmake_minimum_required(VERSION 3.22)
+  project(xccl_examples LANGUAGES C)
+  find_package(xccl REQUIRED)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()
+
+function(add_example name)
+  add_executable(example_${name} ${ARGN})
+  target_link_libraries(example_${name} PRIVATE xccl::xccl m)
+endfunction()
+
+foreach(name builtin bootstrap dead_rank)
+  add_example(${name} ${name}.c)
 endforeach()
+
+foreach(name put_signal allgather allreduce packets port_channel proxy_request switch_channel)
+  add_example(${name})
+  xccl_add_kernels(example_${name} ${name}.c)
+endforeach()
+
+get_property(have_cuda GLOBAL PROPERTY XCCL_HAVE_CUDA)
+if(have_cuda)
+  set(CMAKE_CUDA_COMPILER ${XCCL_NVCC})
+  set(CMAKE_CUDA_ARCHITECTURES ${XCCL_CUDA_ARCHITECTURES})
+  enable_language(CUDA)
+  add_example(cuda_runtime cuda_runtime.cu)
+  # The flags of xccl's own build are for a C compiler.
+  set_target_properties(example_cuda_runtime PROPERTIES COMPILE_OPTIONS "" CUDA_STANDARD 17)
+endif()

@@ -1,14 +1,37 @@
 #!/usr/bin/env bash
-# The examples check their own results.
+# The examples check their own results. XCCL_BACKEND=cuda runs them on the GPU.
 set -uo pipefail
 # shellcheck source=test/tool/expect.sh
 source "$(dirname "${BASH_SOURCE[0]}")/expect.sh" "$@"
 
-if [[ -x $bin/example_allgather ]]; then
-    check "all-gather alone" ends 0 "rank 0 gathered 1000 numbers, 0 wrong" "$bin/example_allgather"
-    check "all-gather on 3 ranks" ends 0 "(rank [0-2] gathered 3000 numbers, 0 wrong.?){3}" \
-        "$xccl" run -n 3 "$bin/example_allgather"
-else
+# runs NAME RANKS [OPTION...] counts one test: every rank finds nothing wrong.
+runs() {
+    check "$1 on ${*:2}" ends 0 "(.*numbers, 0 wrong){$2}" \
+        "$xccl" run -n "${@:2}" "$bin/example_$1"
+}
+
+if [[ ! -x $bin/example_allgather ]]; then
     skip "the examples" "needs XCCL_BUILD_EXAMPLES"
+    totals
+    exit
+fi
+
+check "allgather without a launcher" ends 0 "rank 0 gathered 1000 numbers, 0 wrong" \
+    "$bin/example_allgather"
+for name in builtin bootstrap put_signal allgather allreduce packets switch_channel; do
+    runs $name 3
+done
+for name in port_channel proxy_request; do
+    runs $name 3 --hosts 2
+done
+check dead_rank ends 137 "(.*rank [1-3] checked 10 numbers, 0 wrong){3}" \
+    "$xccl" run -n 4 --grace 60 "$bin/example_dead_rank"
+
+if [[ ! -x $bin/example_cuda_runtime ]]; then
+    skip cuda_runtime "needs a build with the CUDA Toolkit"
+elif [[ $XCCL_BACKEND != cuda ]]; then
+    skip cuda_runtime "needs the cuda backend"
+else
+    runs cuda_runtime 3
 fi
 totals
