@@ -42,20 +42,24 @@ typedef struct xccl_call {
 /* Makes the call, on the terms of its function. A group keeps a copy of it, and of its layout. */
 XCCL_API xccl_status xccl_submit(xccl_comm *comm, const xccl_call *call);
 
+/* The functions run on the thread that makes the call, or ends its group, and must not keep `call`.
+ */
 typedef struct xccl_algorithm {
     size_t struct_size; /* sizeof(xccl_algorithm) */
     const char *name;
     void *state;
     /* Whether it takes the call. Must not look at pointers, or at anything else that differs
-     * between ranks. */
+     * between ranks, and must refuse a collective, type or operation that it does not know. */
     bool (*accepts)(void *state, const xccl_call *call);
     /* Queues a valid call of more than 0 elements, in xccl_comm_order. */
     xccl_status (*launch)(void *state, const xccl_call *call);
     void (*release)(void *state); /* or NULL; called when the communicator goes */
 } xccl_algorithm;
 
-/* Copies `algorithm` to the front of the table: it is asked before the others. Local, but all ranks
- * must add the same ones between the same calls. */
+/* Copies `algorithm` and its name to the front of the table: it is asked before the others. Its
+ * name must differ from those added before, and hides a built-in one's from xccl_algorithm_force.
+ * Local, but all ranks must add the same ones between the same calls. A failure does not call
+ * `release`. */
 XCCL_API xccl_status xccl_algorithm_add(xccl_comm *comm, const xccl_algorithm *algorithm);
 
 /* The name of row `index` of the table, or NULL past its end. */

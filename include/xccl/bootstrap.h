@@ -108,6 +108,7 @@ typedef struct xccl_launcher_info {
     int local_rank; /* -1 if the launcher does not say */
 } xccl_launcher_info;
 
+/* Reads the environment, and opens nothing. Any thread may call it. */
 XCCL_API xccl_status xccl_launcher_detect(xccl_launcher_info *info);
 
 #endif

@@ -114,7 +114,7 @@ XCCL_API xccl_bootstrap *xccl_comm_bootstrap(const xccl_comm *comm);
 XCCL_API xccl_context *xccl_comm_context(const xccl_comm *comm); /* in device memory */
 XCCL_API xccl_order *xccl_comm_order(const xccl_comm *comm);     /* the collectives launch in it */
 
-/* The config in force, with every default resolved. May gain fields at the end. */
+/* The config in force, with every default resolved. Belongs to the communicator. */
 XCCL_API const xccl_comm_config *xccl_comm_get_config(const xccl_comm *comm);
 
 /* A host is a set of ranks that have been seen to map each other's memory. Hosts are numbered by
@@ -139,6 +139,7 @@ typedef struct xccl_topology {
     const char *network_reason;
 } xccl_topology;
 
+/* NULL for NULL. */
 XCCL_API const xccl_topology *xccl_comm_topology(const xccl_comm *comm);
 
 /* The bytes of all writes that this rank's connections and port channels have started over

@@ -48,6 +48,7 @@ XCCL_API xccl_status xccl_device_open(xccl_backend backend, int ordinal, xccl_de
 /* Memory, kernels and the other objects made on a device keep it open. Takes NULL. */
 XCCL_API void xccl_device_close(xccl_device *device);
 
+/* NULL for NULL. */
 XCCL_API const xccl_device_info *xccl_device_get_info(const xccl_device *device);
 
 /* Memory that is free on the device, counting all processes. */

@@ -1,5 +1,9 @@
 /* What kernels are given: plain structs, passed by value or copied to device memory. Their layout
- * is ABI. Every pointer in them is one that the device reaches. */
+ * is ABI, and so is what xccl/device/ does with their fields: only xccl_context can grow. Every
+ * pointer in them is one that the device reaches, and what is reserved is 0.
+ *
+ * A handle stays valid until its object is destroyed, and may be copied freely. Getting one waits
+ * for no peer, unless the call says so. */
 #ifndef XCCL_HANDLES_H
 #define XCCL_HANDLES_H
 
@@ -47,9 +51,9 @@ typedef struct xccl_status_block {
     xccl_device_failure device;
     uint32_t host_status; /* an xccl_status; anything but XCCL_OK ends every wait */
     uint32_t reserved[15];
-    uint64_t
-        departed[XCCL_MAX_RANKS / 64]; /* ranks that have left, and whose data has all arrived */
-    xccl_call_text calls[2];           /* this rank's and the peer's, where they differ */
+    xccl_call_text calls[2]; /* this rank's and the peer's, where they differ */
+    /* Ranks that have left, and whose data has all arrived. Last, so that the limit can rise. */
+    uint64_t departed[XCCL_MAX_RANKS / 64];
 } xccl_status_block;
 
 typedef enum xccl_trace_kind {
@@ -125,7 +129,7 @@ enum {
     XCCL_REQUEST_ADD = 8,
     XCCL_REQUEST_PACKETS = 16, /* with a put: its words land whole */
     XCCL_REQUEST_INLINE = 32,  /* with a put of 4 or 8 bytes: `local_offset` holds the data */
-    XCCL_REQUEST_USER = 256    /* this kind and all above go to the proxy's handler */
+    XCCL_REQUEST_USER = 65536  /* this kind and all above go to the proxy's handler */
 };
 
 /* In a user's own request, the fields after `kind` mean what the handler takes them to. */

@@ -6,9 +6,9 @@
 
 /* What XCCL_KERNEL defines. The CMake function xccl_add_kernels supplies the image. */
 typedef struct xccl_kernel_code {
-    size_t struct_size;
-    const char *entry; /* the kernel's name in the image */
-    const void *image; /* a fat binary, cubin or PTX; NULL in a build without CUDA */
+    size_t struct_size; /* sizeof(xccl_kernel_code) */
+    const char *entry;  /* the kernel's name in the image */
+    const void *image;  /* a fat binary, cubin or PTX; NULL in a build without CUDA */
     void (*host)(const void *arguments, xccl_team team);
     size_t argument_bytes;
 } xccl_kernel_code;
@@ -16,7 +16,8 @@ typedef struct xccl_kernel_code {
 typedef struct xccl_kernel xccl_kernel;
 
 /* Loads the kernel completely, so that no launch has to. The device loads each image once; the
- * driver may make that wait for running kernels. */
+ * driver may make that wait for running kernels. The image and the entry's name must outlive the
+ * kernel. Any thread may load kernels, and launch them. */
 XCCL_API xccl_status xccl_kernel_load(xccl_device *device, const xccl_kernel_code *code,
                                       xccl_kernel **out);
 
@@ -34,6 +35,8 @@ XCCL_API xccl_status xccl_kernel_resident_blocks(xccl_kernel *kernel, uint32_t t
 typedef struct xccl_order xccl_order;
 
 XCCL_API xccl_status xccl_order_create(xccl_device *device, xccl_order **out);
+
+/* No launch in it may be unfinished. Takes NULL. */
 XCCL_API void xccl_order_destroy(xccl_order *order);
 
 /* Whether every plain launch so far has ended. Any thread may ask; does not wait for a kernel. */
@@ -65,7 +68,7 @@ typedef struct xccl_launch_config {
 XCCL_API xccl_status xccl_launch(xccl_kernel *kernel, const xccl_launch_config *config,
                                  const void *arguments);
 
-/* What xccl/device/target.h calls on the host backend. */
+/* What xccl/device/target.h calls on the host backend. Programs need not. */
 
 /* Waits for all threads of the block, orders their accesses, and says whether all passed true. */
 XCCL_API bool xccl_host_block_all(struct xccl_host_block *block, bool vote);

@@ -4,6 +4,7 @@
 
 #include <xccl/device.h>
 
+/* Valid while `visit` runs. May gain fields at the end. */
 typedef struct xccl_nic_info {
     char name[64]; /* "mlx5_0" */
     int port;      /* from 1 */

@@ -23,7 +23,7 @@ typedef enum xccl_plan_goal {
     XCCL_PLAN_CUSTOM = 0, /* a label that says nothing of the result */
     XCCL_PLAN_ALLREDUCE = 1,
     XCCL_PLAN_ALLGATHER = 2,
-    XCCL_PLAN_REDUCESCATTER = 3,
+    XCCL_PLAN_REDUCE_SCATTER = 3,
     XCCL_PLAN_ALLTOALL = 4,
     XCCL_PLAN_BROADCAST = 5,
     XCCL_PLAN_SENDRECV = 6
@@ -46,6 +46,7 @@ typedef struct xccl_plan_info {
     uint64_t step_bytes; /* a message is a multiple of this */
 } xccl_plan_info;
 
+/* NULL for NULL. */
 XCCL_API const xccl_plan_info *xccl_plan_get_info(const xccl_plan *plan);
 
 /* XCCL_OK if the plan takes a message of this size, else an error that names the rule. */

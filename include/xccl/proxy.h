@@ -23,7 +23,7 @@ typedef struct xccl_proxy_config {
     size_t struct_size; /* sizeof(xccl_proxy_config) */
     uint32_t fifo_size; /* requests, at most 2^20, rounded up to a power of 2; XCCL_FIFO_SIZE */
     xccl_request_handler handler;
-    void *state; /* for the handler */
+    void *state; /* for the handler; must outlive the proxy */
 } xccl_proxy_config;
 
 /* Makes a proxy that is stopped. Local, and allowed during a capture. */

@@ -17,6 +17,7 @@ XCCL_API xccl_status xccl_comm_report(xccl_comm *comm, char *text, size_t capaci
 
 /* A call, as a report lists it. The texts must live as long as the communicator. */
 typedef struct xccl_call_note {
+    size_t struct_size; /* sizeof(xccl_call_note) */
     const char *name;
     const char *algorithm; /* or NULL */
     uint64_t number;       /* as given to xccl_blame */
@@ -28,10 +29,12 @@ typedef struct xccl_call_note {
 } xccl_call_note;
 
 /* Adds a call to the report, at the price of a few stores. The shipped collectives note their own.
- * Only the thread that makes the communicator's calls may call it. Takes NULL. */
+ * Only the thread that makes the communicator's calls may call it. Drops a note that is NULL or has
+ * no size or name. */
 XCCL_API void xccl_comm_note_call(xccl_comm *comm, const xccl_call_note *note);
 
-/* The call without its number and algorithm, such as "reduce of 8 float32, sum, root 1". */
+/* The call without its number and algorithm, such as "reduce of 8 float32, sum, root 1", cut to
+ * `capacity`. */
 XCCL_API xccl_status xccl_call_note_describe(const xccl_call_note *note, char *text,
                                              size_t capacity);
 

@@ -32,6 +32,7 @@ XCCL_API xccl_status xccl_semaphore_wait(xccl_semaphore *semaphore, uint64_t cou
 /* Takes one signal if one has arrived, and says whether it did. */
 XCCL_API xccl_status xccl_semaphore_poll(xccl_semaphore *semaphore, bool *taken);
 
+/* Counts as a use, so it may block until the peer has posted its end. */
 XCCL_API xccl_status xccl_semaphore_get_handle(xccl_semaphore *semaphore,
                                                xccl_semaphore_handle *out);
 

@@ -20,7 +20,8 @@ XCCL_API xccl_status xccl_device_synchronize(xccl_device *device);
 XCCL_API xccl_status xccl_stream_copy(xccl_device *device, void *to, const void *from, size_t bytes,
                                       xccl_stream stream);
 
-/* Measures the time between two points of a stream. One thread uses it at a time. */
+/* Measures the time between two points of a stream. One thread uses it at a time. Destroying
+ * takes NULL. */
 typedef struct xccl_timer xccl_timer;
 
 XCCL_API xccl_status xccl_timer_create(xccl_device *device, xccl_timer **out);
@@ -37,12 +38,14 @@ typedef struct xccl_graph xccl_graph;
  * records what this thread launches. */
 XCCL_API xccl_status xccl_graph_begin(xccl_device *device, xccl_stream stream);
 XCCL_API xccl_status xccl_graph_end(xccl_device *device, xccl_stream stream, xccl_graph **out);
+
+/* Queues a replay. */
 XCCL_API xccl_status xccl_graph_launch(xccl_graph *graph, xccl_stream stream);
 
 /* Whether this thread records a graph of the host backend, so that its launches do not block. */
 XCCL_API bool xccl_host_is_recording(void);
 
-/* Takes NULL. */
+/* No replay may be unfinished. Takes NULL. */
 XCCL_API void xccl_graph_destroy(xccl_graph *graph);
 
 /* Nanoseconds of a clock that never goes back. */

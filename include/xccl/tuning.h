@@ -15,6 +15,7 @@ enum {
 
 /* A rule does not fit a call that its algorithm cannot carry out. */
 typedef struct xccl_tuning_rule {
+    size_t struct_size;         /* sizeof(xccl_tuning_rule), in every rule */
     xccl_collective collective; /* XCCL_ALLREDUCE to XCCL_SCATTER */
     bool windows;               /* for communicators that have had a window, or for the others */
     uint64_t max_bytes;         /* of one rank's larger buffer */

@@ -31,7 +31,7 @@ enum {
 };
 
 /* What a call returns. After anything but XCCL_OK, xccl_last_error() names the cause, the
- * out-parameters are untouched and nothing has leaked. */
+ * out-parameters are untouched and nothing has leaked. Later releases may add values. */
 typedef enum xccl_status {
     XCCL_OK = 0,
     XCCL_INVALID_ARGUMENT = 1, /* an argument, setting or file is wrong */
@@ -71,8 +71,8 @@ typedef enum xccl_op {
     XCCL_MAX = 2, /* a NaN wins, as in XCCL_MIN */
     XCCL_MIN = 3,
     XCCL_AVG = 4, /* floats divide before they round; integers wrap, then divide */
-    XCCL_PREMUL_SUM =
-        5 /* each rank's input times its own scalar, rounded to the type, then summed */
+    /* Each rank's input times its own scalar, rounded to the type, then summed: see xccl_call. */
+    XCCL_PREMUL_SUM = 5
 } xccl_op;
 
 /* A cudaStream_t or a CUstream, without a cast. NULL on the host backend. */

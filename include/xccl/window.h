@@ -5,10 +5,9 @@
 
 #include <xccl/comm.h>
 
-typedef struct xccl_window xccl_window;
-
 /* After a failure, a peer that was in the middle of a call may write to a window until its own
  * stream ends. */
+typedef struct xccl_window xccl_window;
 
 /* Lets the ranks of each host map each other's buffers; sizes may differ. All ranks call it, and it
  * blocks until all have; if it fails on one it fails on all. */

@@ -1,4 +1,9 @@
-/* The whole host API. Kernels include xccl/device/all.h. */
+/* The whole host API. Kernels include xccl/device/all.h.
+ *
+ * Unless its comment says otherwise, a call involves no other rank, keeps none of the pointers that
+ * it is given, and is made by one thread at a time for each communicator. An object made on a
+ * communicator is the caller's to destroy, and goes with the communicator at the latest. Names that
+ * start with xccl_ or XCCL_ are xccl's. docs/compatibility.md says what later releases keep. */
 #ifndef XCCL_XCCL_H
 #define XCCL_XCCL_H
 
@@ -26,6 +31,7 @@
 #include <xccl/semaphore.h>
 #include <xccl/settings.h>
 #include <xccl/stream.h>
+#include <xccl/struct_size.h>
 #include <xccl/switch_channel.h>
 #include <xccl/trace.h>
 #include <xccl/tuning.h>

@@ -15,7 +15,7 @@ static xccl_workload workload_of(const xccl_plan_info *info)
     static const xccl_collective collectives[] = {[XCCL_PLAN_ALLREDUCE] = XCCL_ALLREDUCE,
                                                   [XCCL_PLAN_ALLGATHER] = XCCL_ALLGATHER,
                                                   [XCCL_PLAN_ALLTOALL] = XCCL_ALLTOALL,
-                                                  [XCCL_PLAN_REDUCESCATTER] = XCCL_REDUCE_SCATTER,
+                                                  [XCCL_PLAN_REDUCE_SCATTER] = XCCL_REDUCE_SCATTER,
                                                   [XCCL_PLAN_BROADCAST] = XCCL_BROADCAST};
     if (info->goal == XCCL_PLAN_CUSTOM || info->goal == XCCL_PLAN_SENDRECV)
         return (xccl_workload){XCCL_BROADCAST, .label = info->collective};

@@ -30,8 +30,12 @@ static xccl_status try_setup(search *self, const xccl_setup *setup, size_t bytes
                       .dtype = (xccl_dtype)self->options->dtypes.items[0],
                       .count = bytes / self->unit,
                       .bytes = bytes};
-    xccl_tuning_rule rule = {self->workload->collective, bench->in_windows, UINT64_MAX,
-                             setup->algorithm[0] ? setup->algorithm : NULL, setup->blocks};
+    xccl_tuning_rule rule = {sizeof rule,
+                             self->workload->collective,
+                             bench->in_windows,
+                             UINT64_MAX,
+                             setup->algorithm[0] ? setup->algorithm : NULL,
+                             setup->blocks};
     xccl_status status = xccl_tuning_set(bench->comm, &rule, 1);
     if (status == XCCL_OK)
         status = xccl_cell_measure(&cell, bench, self->options, XCCL_OUT_OF_PLACE);

@@ -3,8 +3,9 @@
 #include "bootstrap/meeting.h"
 #include "bootstrap/registrar.h"
 #include "bootstrap/unique_id.h"
-#include "platform/config.h"
 #include "platform/interface.h"
+
+#include <xccl/struct_size.h>
 
 #include <math.h>
 #include <stdio.h>
@@ -33,7 +34,7 @@ static xccl_status choose_text(const char *given, const char *setting,
 static xccl_status resolve_config(const xccl_bootstrap_config *given, xccl_meeting *meeting)
 {
     xccl_bootstrap_config config;
-    xccl_status status = xccl_config_copy("xccl_bootstrap_config", given, &config, sizeof config);
+    xccl_status status = xccl_struct_read("xccl_bootstrap_config", given, &config, sizeof config);
     if (status != XCCL_OK)
         return status;
     if (isnan(config.timeout_seconds))

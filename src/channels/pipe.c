@@ -1,6 +1,8 @@
 /* A set of pipes, and those of it that stay within the host. */
 #include "channels/pipe.h"
 
+#include <xccl/struct_size.h>
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -55,13 +57,10 @@ static xccl_status read_config(const xccl_pipes_config *config, xccl_pipes_confi
 {
     if (!config)
         return xccl_fail_null("xccl_pipes_create", "config");
-    if (config->struct_size < sizeof *config)
-        return xccl_fail(XCCL_INVALID_ARGUMENT,
-                         "the config's struct_size is %zu; set it to sizeof(xccl_pipes_config)",
-                         config->struct_size);
-    *out = (xccl_pipes_config){sizeof *out, config->local, config->network};
-    xccl_status status = check_shape("local", config->local);
-    return status == XCCL_OK ? check_shape("network", config->network) : status;
+    xccl_status status = xccl_struct_read("xccl_pipes_config", config, out, sizeof *out);
+    if (status == XCCL_OK)
+        status = check_shape("local", out->local);
+    return status == XCCL_OK ? check_shape("network", out->network) : status;
 }
 
 static xccl_status agree_on_config(xccl_pipes *pipes, const xccl_pipes_config *config)

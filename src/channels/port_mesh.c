@@ -1,7 +1,7 @@
 #include <xccl/port_channel.h>
+#include <xccl/struct_size.h>
 
 #include "core/slabs.h"
-#include "platform/config.h"
 
 #include <stdlib.h>
 
@@ -125,7 +125,7 @@ xccl_status xccl_port_mesh_create(xccl_comm *comm, void *send, size_t send_bytes
         return xccl_comm_agree(comm, out ? XCCL_NO_MEMORY : xccl_fail_null(__func__, "out"));
 
     xccl_port_mesh_config chosen = {0};
-    xccl_status status = xccl_config_copy("xccl_port_mesh_config", config, &chosen, sizeof chosen);
+    xccl_status status = xccl_struct_read("xccl_port_mesh_config", config, &chosen, sizeof chosen);
     if (status == XCCL_OK)
         status = xccl_memory_open(comm, send, send_bytes, XCCL_REACH_ALL_HOSTS, &mesh->send);
     if (status == XCCL_OK)

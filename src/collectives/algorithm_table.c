@@ -111,32 +111,41 @@ xccl_pick xccl_algorithm_table_pick(const xccl_algorithm_table *table,
                        .blocks = rule->blocks};
 }
 
+static xccl_status read_algorithm(const xccl_algorithm_table *table, const xccl_algorithm *given,
+                                  xccl_algorithm *out)
+{
+    if (!given)
+        return xccl_fail(XCCL_INVALID_ARGUMENT, "xccl_algorithm_add: the algorithm is NULL");
+    xccl_status status = xccl_struct_read("xccl_algorithm", given, out, sizeof *out);
+    if (status != XCCL_OK)
+        return status;
+    if (!out->name || !out->name[0] || !out->accepts || !out->launch)
+        return xccl_fail(XCCL_INVALID_ARGUMENT,
+                         "xccl_algorithm_add: an algorithm needs a name, `accepts` and `launch`");
+    /* A built-in name is free, or a release that adds one could break a program. */
+    xccl_pick taken;
+    if (row_named(table, out->name, &taken) && taken.added)
+        return xccl_fail(XCCL_INVALID_ARGUMENT, "xccl_algorithm_add: the name \"%s\" is taken",
+                         out->name);
+    return XCCL_OK;
+}
+
 xccl_status xccl_algorithm_add(xccl_comm *comm, const xccl_algorithm *algorithm)
 {
     xccl_collectives *state = NULL;
+    xccl_algorithm copy = {0};
     xccl_status status = xccl_collectives_of(comm, __func__, &state);
+    if (status == XCCL_OK)
+        status = read_algorithm(&state->table, algorithm, &copy);
     if (status != XCCL_OK)
         return status;
-    if (!algorithm)
-        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: the algorithm is NULL", __func__);
-    if (algorithm->struct_size < sizeof *algorithm)
-        return xccl_fail(XCCL_INVALID_ARGUMENT,
-                         "%s: struct_size is %zu; set it to sizeof(xccl_algorithm)", __func__,
-                         algorithm->struct_size);
-    if (!algorithm->name || !algorithm->name[0] || !algorithm->accepts || !algorithm->launch)
-        return xccl_fail(XCCL_INVALID_ARGUMENT,
-                         "%s: an algorithm needs a name, `accepts` and `launch`", __func__);
-    xccl_pick taken;
-    if (row_named(&state->table, algorithm->name, &taken))
-        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: the name \"%s\" is taken", __func__,
-                         algorithm->name);
 
-    size_t name_bytes = strlen(algorithm->name) + 1;
+    size_t name_bytes = strlen(copy.name) + 1;
     xccl_added_algorithm *row = malloc(sizeof *row + name_bytes);
     if (!row)
-        return xccl_fail(XCCL_NO_MEMORY, "no memory for the algorithm \"%s\"", algorithm->name);
-    row->algorithm = *algorithm;
-    row->algorithm.name = memcpy(row->name, algorithm->name, name_bytes);
+        return xccl_fail(XCCL_NO_MEMORY, "no memory for the algorithm \"%s\"", copy.name);
+    row->algorithm = copy;
+    row->algorithm.name = memcpy(row->name, copy.name, name_bytes);
     row->next = state->table.added;
     state->table.added = row;
     return XCCL_OK;

@@ -82,6 +82,7 @@ xccl_call_note xccl_note_of(const xccl_call *call, uint64_t number)
     bool has_data = call->collective != XCCL_BARRIER;
     bool has_root = row->sources == XCCL_ROOT || row->sinks == XCCL_ROOT;
     xccl_call_note note = {
+        .struct_size = sizeof note,
         .name = row->name,
         .number = number,
         .count = call->count,

@@ -67,7 +67,8 @@ static void note_transfers(xccl_collectives *state, const xccl_transfer *transfe
     state->exchange.batches++;
     for (const xccl_transfer *transfer = transfers; transfer < transfers + count; transfer++)
         xccl_comm_note_call(state->comm,
-                            &(xccl_call_note){.name = transfer->sends ? "send" : "recv",
+                            &(xccl_call_note){.struct_size = sizeof(xccl_call_note),
+                                              .name = transfer->sends ? "send" : "recv",
                                               .number = state->exchange.batches,
                                               .count = transfer->bytes,
                                               .dtype = XCCL_UINT8,
@@ -149,9 +150,10 @@ xccl_status xccl_submit(xccl_comm *comm, const xccl_call *given)
     const char *name = given ? xccl_collective_name(given->collective) : NULL;
     xccl_collectives *state = NULL;
     xccl_call call;
+    xccl_alltoallv_layout layout;
     xccl_status status = xccl_collectives_of(comm, name ? name : __func__, &state);
     if (status == XCCL_OK)
-        status = xccl_call_read(comm, given, &call);
+        status = xccl_call_read(comm, given, &call, &layout);
     if (status == XCCL_OK && xccl_is_exchange(call.collective))
         status = xccl_exchange_check(comm, &call);
     else if (status == XCCL_OK && call.count > 0)
@@ -163,9 +165,10 @@ xccl_status xccl_algorithm_for(xccl_comm *comm, const xccl_call *given, const ch
 {
     xccl_collectives *state = NULL;
     xccl_call call;
+    xccl_alltoallv_layout layout;
     xccl_status status = xccl_collectives_of(comm, __func__, &state);
     if (status == XCCL_OK)
-        status = xccl_call_read(comm, given, &call);
+        status = xccl_call_read(comm, given, &call, &layout);
     if (status != XCCL_OK)
         return status;
     if (!name)

@@ -44,20 +44,23 @@ static xccl_call barrier_call(const xccl_comm *comm, xccl_stream stream)
                        .stream = stream};
 }
 
-xccl_status xccl_call_read(const xccl_comm *comm, const xccl_call *given, xccl_call *out)
+xccl_status xccl_call_read(const xccl_comm *comm, const xccl_call *given, xccl_call *out,
+                           xccl_alltoallv_layout *layout)
 {
     if (!given)
         return xccl_fail(XCCL_INVALID_ARGUMENT, "the call is NULL");
-    if (given->struct_size < sizeof *given)
-        return xccl_fail(XCCL_INVALID_ARGUMENT,
-                         "the call's struct_size is %zu; set it to sizeof(xccl_call)",
-                         given->struct_size);
-    const xccl_collective_row *row = xccl_collective_row_of(given->collective);
+    xccl_call call;
+    xccl_status status = xccl_struct_read("xccl_call", given, &call, sizeof call);
+    if (status == XCCL_OK && call.collective == XCCL_ALLTOALLV && call.layout) {
+        status = xccl_struct_read("xccl_alltoallv_layout", call.layout, layout, sizeof *layout);
+        call.layout = layout;
+    }
+    if (status != XCCL_OK)
+        return status;
+    const xccl_collective_row *row = xccl_collective_row_of(call.collective);
     if (!row)
-        return xccl_fail(XCCL_INVALID_ARGUMENT, "unknown collective %d", (int)given->collective);
+        return xccl_fail(XCCL_INVALID_ARGUMENT, "unknown collective %d", (int)call.collective);
 
-    xccl_call call = *given;
-    call.struct_size = sizeof call;
     if (call.collective == XCCL_BARRIER)
         call = barrier_call(comm, call.stream);
     if (!xccl_collective_reduces(row))
@@ -68,7 +71,7 @@ xccl_status xccl_call_read(const xccl_comm *comm, const xccl_call *given, xccl_c
         call.scalar = 0;
         call.device_scalar = NULL;
     }
-    xccl_status status = check_numbers(row, &call, xccl_comm_size(comm));
+    status = check_numbers(row, &call, xccl_comm_size(comm));
     if (status == XCCL_OK)
         *out = call;
     return status;

@@ -4,8 +4,10 @@
 
 #include <xccl/algorithm.h>
 
-/* All but the buffers. Gives a copy in which the fields that the collective lacks are 0. */
-xccl_status xccl_call_read(const xccl_comm *comm, const xccl_call *given, xccl_call *out);
+/* All but the buffers. Gives a copy in which the fields that the collective lacks are 0. An
+ * all-to-all-v's points to `layout`, which gets a copy too. */
+xccl_status xccl_call_read(const xccl_comm *comm, const xccl_call *given, xccl_call *out,
+                           xccl_alltoallv_layout *layout);
 
 /* Of a call from xccl_call_read with more than 0 elements. */
 xccl_status xccl_call_check_buffers(const xccl_comm *comm, const xccl_call *call);

@@ -1,8 +1,9 @@
 #include "comm/config.h"
 
-#include "platform/config.h"
 #include "platform/error.h"
 #include "platform/settings.h"
+
+#include <xccl/struct_size.h>
 
 #include <math.h>
 #include <string.h>
@@ -58,7 +59,7 @@ static xccl_status read_settings(xccl_comm_config *config)
 xccl_status xccl_comm_config_resolve(const xccl_comm_config *given, xccl_comm_config *out)
 {
     xccl_comm_config config;
-    xccl_status status = xccl_config_copy("xccl_comm_config", given, &config, sizeof config);
+    xccl_status status = xccl_struct_read("xccl_comm_config", given, &config, sizeof config);
     if (status == XCCL_OK)
         status = check_fields(&config);
     if (status == XCCL_OK)

@@ -3,7 +3,8 @@
 
 #include "channels/window.h"
 #include "comm/assemble.h"
-#include "platform/config.h"
+
+#include <xccl/struct_size.h>
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,7 +62,7 @@ static xccl_status meet_and_create(const xccl_unique_id *id, int rank, int size,
                                    const xccl_comm_config *config, xccl_comm **comm)
 {
     xccl_comm_config given;
-    xccl_status status = xccl_config_copy("xccl_comm_config", config, &given, sizeof given);
+    xccl_status status = xccl_struct_read("xccl_comm_config", config, &given, sizeof given);
     if (status != XCCL_OK)
         return status;
     xccl_bootstrap_config meeting = {.struct_size = sizeof meeting,

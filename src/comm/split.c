@@ -1,7 +1,8 @@
 /* Communicators made of some ranks of another: by colour, or by leaving ranks out. */
 #include "bootstrap/bootstrap.h"
 #include "comm/lifetime.h"
-#include "platform/config.h"
+
+#include <xccl/struct_size.h>
 
 #include <stdlib.h>
 
@@ -16,7 +17,7 @@ typedef struct wish {
 static xccl_status inherit(const xccl_comm_config *parent, const xccl_comm_config *given,
                            xccl_comm_config *out)
 {
-    xccl_status status = xccl_config_copy("xccl_comm_config", given, out, sizeof *out);
+    xccl_status status = xccl_struct_read("xccl_comm_config", given, out, sizeof *out);
     if (status != XCCL_OK)
         return status;
     if (!given)

@@ -1,7 +1,7 @@
 /* Pairing the two ends of a connection. */
 #include "core/connection.h"
 
-#include "platform/config.h"
+#include <xccl/struct_size.h>
 
 #include <stdlib.h>
 
@@ -91,7 +91,7 @@ xccl_status xccl_connection_create(xccl_comm *comm, int peer, xccl_tag tag,
     if (!comm || !out)
         return xccl_fail_null(__func__, comm ? "out" : "comm");
     xccl_connection_config chosen;
-    xccl_status status = xccl_config_copy("xccl_connection_config", config, &chosen, sizeof chosen);
+    xccl_status status = xccl_struct_read("xccl_connection_config", config, &chosen, sizeof chosen);
     if (status == XCCL_OK)
         status = xccl_comm_check_peer(comm, peer);
     if (status == XCCL_OK)

@@ -3,6 +3,7 @@
 #include "core/comm.h"
 
 #include <xccl/dtype.h>
+#include <xccl/struct_size.h>
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,12 +13,14 @@ _Static_assert(sizeof(xccl_call_note) % sizeof(uint64_t) == 0, "a note is whole 
 
 void xccl_comm_note_call(xccl_comm *comm, const xccl_call_note *note)
 {
-    if (!comm || !note || !note->name)
+    xccl_call_note copy;
+    if (!comm || xccl_struct_read("xccl_call_note", note, &copy, sizeof copy) != XCCL_OK ||
+        !copy.name)
         return;
     xccl_history *history = &comm->history;
     uint64_t position = __atomic_load_n(&history->written, __ATOMIC_RELAXED);
     uint64_t words[XCCL_NOTE_WORDS];
-    memcpy(words, note, sizeof words);
+    memcpy(words, &copy, sizeof words);
     /* Release: a reader that sees one of these words also sees that `written` has come this far. */
     for (size_t i = 0; i < XCCL_NOTE_WORDS; i++)
         __atomic_store_n(&history->slots[position % XCCL_HISTORY_SLOTS][i], words[i],
@@ -44,19 +47,22 @@ size_t xccl_history_read(const xccl_history *history, xccl_call_note notes[XCCL_
 
 xccl_status xccl_call_note_describe(const xccl_call_note *note, char *text, size_t capacity)
 {
-    if (!note || !note->name || !text)
+    xccl_call_note copy;
+    xccl_status status = xccl_struct_read("xccl_call_note", note, &copy, sizeof copy);
+    if (status != XCCL_OK)
+        return status;
+    if (!copy.name || !text)
         return xccl_fail_null(__func__, text ? "the note or its name" : "text");
-    const char *dtype = note->dtype < 0 ? NULL : xccl_dtype_name((xccl_dtype)note->dtype);
-    const char *op = note->op < 0 ? NULL : xccl_op_name((xccl_op)note->op);
+    const char *dtype = copy.dtype < 0 ? NULL : xccl_dtype_name((xccl_dtype)copy.dtype);
+    const char *op = copy.op < 0 ? NULL : xccl_op_name((xccl_op)copy.op);
     char elements[48] = "";
     char rank[24] = "";
     if (dtype)
-        snprintf(elements, sizeof elements, " of %" PRIu64 " %s", note->count, dtype);
-    if (note->root >= 0)
-        snprintf(rank, sizeof rank, ", root %d", (int)note->root);
-    else if (note->peer >= 0)
-        snprintf(rank, sizeof rank, ", peer %d", (int)note->peer);
-    snprintf(text, capacity, "%s%s%s%s%s", note->name, elements, op ? ", " : "", op ? op : "",
-             rank);
+        snprintf(elements, sizeof elements, " of %" PRIu64 " %s", copy.count, dtype);
+    if (copy.root >= 0)
+        snprintf(rank, sizeof rank, ", root %d", (int)copy.root);
+    else if (copy.peer >= 0)
+        snprintf(rank, sizeof rank, ", peer %d", (int)copy.peer);
+    snprintf(text, capacity, "%s%s%s%s%s", copy.name, elements, op ? ", " : "", op ? op : "", rank);
     return XCCL_OK;
 }

@@ -43,9 +43,9 @@ static bool spells(const char *label, const char *name)
 xccl_plan_goal xccl_plan_goal_of(const char *label)
 {
     static const char *const names[] = {
-        [XCCL_PLAN_ALLREDUCE] = "allreduce",         [XCCL_PLAN_ALLGATHER] = "allgather",
-        [XCCL_PLAN_REDUCESCATTER] = "reducescatter", [XCCL_PLAN_ALLTOALL] = "alltoall",
-        [XCCL_PLAN_BROADCAST] = "broadcast",         [XCCL_PLAN_SENDRECV] = "sendrecv"};
+        [XCCL_PLAN_ALLREDUCE] = "allreduce",          [XCCL_PLAN_ALLGATHER] = "allgather",
+        [XCCL_PLAN_REDUCE_SCATTER] = "reducescatter", [XCCL_PLAN_ALLTOALL] = "alltoall",
+        [XCCL_PLAN_BROADCAST] = "broadcast",          [XCCL_PLAN_SENDRECV] = "sendrecv"};
     for (size_t goal = 1; goal < sizeof names / sizeof *names; goal++)
         if (spells(label, names[goal]))
             return (xccl_plan_goal)goal;
@@ -64,7 +64,7 @@ xccl_plan_chunks xccl_plan_whole(const xccl_plan *plan, int32_t rank, uint8_t bu
         return whole;
     whole.buffer = xccl_plan_larger_buffer(plan);
     bool sliced =
-        plan->info.goal == XCCL_PLAN_ALLGATHER || plan->info.goal == XCCL_PLAN_REDUCESCATTER;
+        plan->info.goal == XCCL_PLAN_ALLGATHER || plan->info.goal == XCCL_PLAN_REDUCE_SCATTER;
     if (sliced && whole.buffer != buffer)
         whole.index = (uint32_t)rank * whole.count;
     return whole;

@@ -2,8 +2,8 @@
 #include "proxy/proxy.h"
 
 #include <xccl/settings.h>
+#include <xccl/struct_size.h>
 
-#include "platform/config.h"
 #include "platform/numa.h"
 #include "platform/thread.h"
 
@@ -72,7 +72,7 @@ static const xccl_queue_calls queue_calls = {describe_proxy, is_empty};
 
 static xccl_status resolve(const xccl_proxy_config *given, xccl_proxy_config *config)
 {
-    xccl_status status = xccl_config_copy("xccl_proxy_config", given, config, sizeof *config);
+    xccl_status status = xccl_struct_read("xccl_proxy_config", given, config, sizeof *config);
     if (status != XCCL_OK)
         return status;
     if (config->fifo_size > XCCL_FIFO_MAX_SIZE)

@@ -1,8 +1,7 @@
 #include "runtime/backend.h"
 
-#include "platform/config.h"
-
 #include <xccl/error.h>
+#include <xccl/struct_size.h>
 
 #include <stdlib.h>
 
@@ -18,7 +17,7 @@ xccl_status xccl_kernel_load(xccl_device *device, const xccl_kernel_code *code, 
     kernel->device = device;
 
     xccl_status status =
-        xccl_config_copy("xccl_kernel_code", code, &kernel->code, sizeof kernel->code);
+        xccl_struct_read("xccl_kernel_code", code, &kernel->code, sizeof kernel->code);
     if (status == XCCL_OK)
         status = device->table->load_kernel(kernel);
     if (status != XCCL_OK) {
@@ -71,7 +70,7 @@ xccl_status xccl_launch(xccl_kernel *kernel, const xccl_launch_config *config,
     xccl_launch_config resized;
     if (config->struct_size != sizeof *config) {
         xccl_status status =
-            xccl_config_copy("xccl_launch_config", config, &resized, sizeof resized);
+            xccl_struct_read("xccl_launch_config", config, &resized, sizeof resized);
         if (status != XCCL_OK)
             return status;
         config = &resized;

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+enum { RULE = sizeof(xccl_tuning_rule) };
+
 static void expect_choice(xccl_comm *comm, xccl_collective collective, size_t count,
                           const char *expected)
 {
@@ -17,9 +19,11 @@ static void expect_choice(xccl_comm *comm, xccl_collective collective, size_t co
 MP_CASE(the_first_rule_that_fits_decides, .layouts = "2", .flags = MP_LISTED_LAYOUTS)
 {
     const xccl_tuning_rule rules[] = {
-        {XCCL_ALLREDUCE, true, 8, "window", 0},     {XCCL_ALLREDUCE, false, 8, "auto", 1},
-        {XCCL_ALLREDUCE, false, 16, "Pipeline", 0}, {XCCL_ALLREDUCE, false, 24, "two_shot", 0},
-        {XCCL_ALLTOALL, false, 16, "pipeline", 0},
+        {RULE, XCCL_ALLREDUCE, true, 8, "window", 0},
+        {RULE, XCCL_ALLREDUCE, false, 8, "auto", 1},
+        {RULE, XCCL_ALLREDUCE, false, 16, "Pipeline", 0},
+        {RULE, XCCL_ALLREDUCE, false, 24, "two_shot", 0},
+        {RULE, XCCL_ALLTOALL, false, 16, "pipeline", 0},
     };
     xccl_comm *comm = test->comm;
     mp_ok(xccl_tuning_set(comm, rules, MP_COUNT(rules)));
@@ -50,8 +54,8 @@ MP_CASE(results_stay_right_on_any_blocks, .layouts = "3 2+1", .environment = "XC
         xccl_tuning_rule rules[MP_COUNT(blocks)];
         for (size_t i = 0; i < MP_COUNT(blocks); i++) {
             size_t count = 3001 * (i + 1);
-            rules[i] = (xccl_tuning_rule){XCCL_ALLREDUCE, true, 4 * count,
-                                          batch_algorithms[algorithm], blocks[i]};
+            rules[i] = (xccl_tuning_rule){
+                RULE, XCCL_ALLREDUCE, true, 4 * count, batch_algorithms[algorithm], blocks[i]};
             batch_add(batch, (batch_trial){.collective = XCCL_ALLREDUCE,
                                            .dtype = XCCL_INT32,
                                            .count = count,
@@ -67,10 +71,10 @@ MP_CASE(a_failure_leaves_the_old_table_on_all_ranks, .layouts = "3", .fewest_ran
 {
     xccl_comm *comm = test->comm;
     bool odd = test->rank == 1;
-    xccl_tuning_rule rule = {XCCL_ALLREDUCE, false, 64, "pipeline", 0};
+    xccl_tuning_rule rule = {RULE, XCCL_ALLREDUCE, false, 64, "pipeline", 0};
     mp_ok(xccl_tuning_set(comm, &rule, 1));
 
-    rule = (xccl_tuning_rule){XCCL_ALLREDUCE, false, 64, "one_shot", odd};
+    rule = (xccl_tuning_rule){RULE, XCCL_ALLREDUCE, false, 64, "one_shot", odd};
     mp_fails(xccl_tuning_set(comm, &rule, 1), XCCL_MISMATCH, "ranks 0 and 1");
     mp_fails(xccl_tuning_set(comm, &rule, odd), XCCL_MISMATCH, "different tuning tables");
     mp_fails(xccl_tuning_set(comm, odd ? NULL : &rule, 1), XCCL_INVALID_ARGUMENT, "NULL");
@@ -80,7 +84,7 @@ MP_CASE(a_failure_leaves_the_old_table_on_all_ranks, .layouts = "3", .fewest_ran
              "rules[0].algorithm: \"ring\"");
     rule.algorithm = "window";
     mp_fails(xccl_tuning_set(comm, &rule, 1), XCCL_INVALID_ARGUMENT, "without windows");
-    rule = (xccl_tuning_rule){.collective = XCCL_BARRIER};
+    rule = (xccl_tuning_rule){RULE, .collective = XCCL_BARRIER};
     mp_fails(xccl_tuning_set(comm, &rule, 1), XCCL_INVALID_ARGUMENT, "takes no rules");
     mp_fails(xccl_tuning_load(comm, NULL, NULL), XCCL_INVALID_ARGUMENT, "path is NULL");
     expect_choice(comm, XCCL_ALLREDUCE, 1, "pipeline");

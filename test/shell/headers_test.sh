@@ -23,6 +23,14 @@ check_headers() {
     done
 }
 
+# What is built on the public API must not lean on what a release may take away.
+calls_no_helper() {
+    local helpers
+    helpers=$(grep -rhoP '^XCCL_(OUTLINE_)?HELPER [^(]*\b\K\w+(?=\()' device_headers) &&
+        ! grep -rnwF "$helpers" src/collectives src/plan python_free_tools examples
+}
+
+check "only the device headers call their helpers" calls_no_helper
 check_headers include c99 -Iinclude
 check_headers device_headers c11 -Iinclude -Idevice_headers
 totals

@@ -2,11 +2,12 @@
 #include "suite.h"
 
 #include "platform/clock.h"
-#include "platform/config.h"
 #include "platform/error.h"
 #include "platform/numa.h"
 #include "platform/random.h"
 #include "platform/thread.h"
+
+#include <xccl/struct_size.h>
 
 #include <errno.h>
 #include <signal.h>
@@ -27,19 +28,19 @@ START_TEST(configs_of_other_versions_are_read)
 {
     size_t given[3] = {sizeof(size_t), 5, 0};
     size_t ours[2] = {9, 9};
-    unit_ok(xccl_config_copy("config", given, ours, sizeof ours));
+    unit_ok(xccl_struct_read("config", given, ours, sizeof ours));
     ck_assert(ours[0] == sizeof ours && ours[1] == 0);
     given[0] = sizeof given;
-    unit_ok(xccl_config_copy("config", given, ours, sizeof ours));
+    unit_ok(xccl_struct_read("config", given, ours, sizeof ours));
     ck_assert_uint_eq(ours[1], 5);
 
     given[2] = 1;
-    unit_fails(xccl_config_copy("config", given, ours, sizeof ours), XCCL_UNSUPPORTED, "lacks");
+    unit_fails(xccl_struct_read("config", given, ours, sizeof ours), XCCL_UNSUPPORTED, "lacks");
     given[0] = 0;
-    unit_fails(xccl_config_copy("config", given, ours, sizeof ours), XCCL_INVALID_ARGUMENT,
+    unit_fails(xccl_struct_read("config", given, ours, sizeof ours), XCCL_INVALID_ARGUMENT,
                "sizeof(config)");
     ck_assert_uint_eq(ours[1], 5);
-    unit_ok(xccl_config_copy("config", NULL, ours, sizeof ours));
+    unit_ok(xccl_struct_read("config", NULL, ours, sizeof ours));
     ck_assert_uint_eq(ours[1], 0);
 }
 END_TEST

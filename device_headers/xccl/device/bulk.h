@@ -2,8 +2,9 @@
  * copy unit moves the bytes, so one thread keeps a link busy while the others compute. Elsewhere,
  * and for what is not a multiple of 16, the same calls copy with plain accesses.
  *
- *     xccl_bulk bulk = xccl_bulk_open(context, xccl_shared_memory(team), stage_bytes, stages,
- * team); bool ok = xccl_bulk_put(&bulk, channel, remote_offset, local_offset, bytes, team);
+ *     void *shared = xccl_shared_memory(team);
+ *     xccl_bulk bulk = xccl_bulk_open(context, shared, stage_bytes, stages, team);
+ *     bool ok = xccl_bulk_put(&bulk, channel, remote_offset, local_offset, bytes, team);
  *     xccl_bulk_close(&bulk);
  *     ... synchronise the team, then signal ...
  *
@@ -56,12 +57,13 @@ XCCL_INLINE void xccl_bulk_close(const xccl_bulk *bulk)
         xccl_async_flag_close(&bulk->flags[stage]);
 }
 
+/* Where a stage lies in shared memory. */
 XCCL_INLINE uint8_t *xccl_bulk_stage(const xccl_bulk *bulk, uint32_t stage)
 {
     return bulk->buffer + (uint64_t)stage * bulk->stage_bytes;
 }
 
-XCCL_INLINE bool xccl_bulk_fits(const xccl_bulk *bulk, uint32_t stage, uint32_t bytes)
+XCCL_HELPER bool xccl_bulk_fits(const xccl_bulk *bulk, uint32_t stage, uint32_t bytes)
 {
     return xccl_check_range(bulk->context, -1, stage, 1, bulk->stages) &&
            xccl_check_range(bulk->context, -1, 0, bytes, bulk->stage_bytes);
@@ -120,7 +122,7 @@ XCCL_INLINE void xccl_bulk_flush(void)
 
 /* The driver's part of a copy: a piece every `stride` bytes, from `first` on. All stages but one
  * are being filled while that one drains. */
-XCCL_INLINE bool xccl_bulk_stream(xccl_bulk *bulk, uint8_t *to, const uint8_t *from, uint64_t bytes,
+XCCL_HELPER bool xccl_bulk_stream(xccl_bulk *bulk, uint8_t *to, const uint8_t *from, uint64_t bytes,
                                   uint64_t first, uint64_t stride)
 {
     uint64_t ahead = first;

@@ -5,12 +5,13 @@
 
 #include <xccl/device/target.h>
 
+/* Whether the address is a multiple of `alignment`. */
 XCCL_INLINE bool xccl_aligned(const void *pointer, uint32_t alignment)
 {
     return (uintptr_t)pointer % alignment == 0;
 }
 
-XCCL_OUTLINE uint64_t xccl_load_ragged(const uint8_t *from, uint32_t bytes)
+XCCL_OUTLINE_HELPER uint64_t xccl_load_ragged(const uint8_t *from, uint32_t bytes)
 {
     if (bytes == 8 && xccl_aligned(from, 4)) {
         const uint32_t *halves = (const uint32_t *)(const void *)from;
@@ -23,7 +24,7 @@ XCCL_OUTLINE uint64_t xccl_load_ragged(const uint8_t *from, uint32_t bytes)
     return word;
 }
 
-XCCL_OUTLINE void xccl_store_ragged(uint8_t *to, uint64_t word, uint32_t bytes)
+XCCL_OUTLINE_HELPER void xccl_store_ragged(uint8_t *to, uint64_t word, uint32_t bytes)
 {
     if (bytes == 8 && xccl_aligned(to, 4)) {
         uint32_t *halves = (uint32_t *)(void *)to;

@@ -26,7 +26,7 @@ XCCL_INLINE bool xccl_ends_aligned(xccl_ends ends)
     return all % 16 == 0;
 }
 
-XCCL_INLINE void xccl_ends_store(xccl_ends ends, uint64_t at, xccl_vector value, uint32_t hints)
+XCCL_HELPER void xccl_ends_store(xccl_ends ends, uint64_t at, xccl_vector value, uint32_t hints)
 {
     xccl_store_hinted(ends.to[0] + at, value, hints);
     XCCL_NO_UNROLL
@@ -36,7 +36,7 @@ XCCL_INLINE void xccl_ends_store(xccl_ends ends, uint64_t at, xccl_vector value,
 
 /* Each thread keeps `depth` vectors of each of `width` sources in flight. Both are constants, and
  * only a depth of 1 takes more sources than `width`. */
-XCCL_INLINE void xccl_combine_vectors(xccl_reduction reduction, xccl_ends ends, uint64_t bytes,
+XCCL_HELPER void xccl_combine_vectors(xccl_reduction reduction, xccl_ends ends, uint64_t bytes,
                                       int32_t width, int32_t depth, uint32_t hints, xccl_team team)
 {
     uint64_t stride = xccl_team_size(team) * 16;
@@ -73,7 +73,7 @@ XCCL_INLINE void xccl_combine_vectors(xccl_reduction reduction, xccl_ends ends, 
 }
 
 /* Takes the bytes from `begin` on, at any alignment. */
-XCCL_INLINE void xccl_combine_words(xccl_reduction reduction, xccl_ends ends, uint64_t begin,
+XCCL_HELPER void xccl_combine_words(xccl_reduction reduction, xccl_ends ends, uint64_t begin,
                                     uint64_t bytes, xccl_team team)
 {
     XCCL_NO_UNROLL
@@ -92,11 +92,11 @@ XCCL_INLINE void xccl_combine_words(xccl_reduction reduction, xccl_ends ends, ui
     }
 }
 
-enum { XCCL_RUN_FLOATS = 32 };
+enum { XCCL_RUN_FLOATS = 32 }; /* not API */
 
 /* The sum of aligned fp32 buffers by one CPU thread, in runs that a C compiler makes into SIMD
  * code. Returns how many bytes it took. */
-XCCL_INLINE uint64_t xccl_sum_floats_alone(xccl_ends ends, uint64_t bytes)
+XCCL_HELPER uint64_t xccl_sum_floats_alone(xccl_ends ends, uint64_t bytes)
 {
     float run[XCCL_RUN_FLOATS];
     uint64_t at = 0;
@@ -139,6 +139,7 @@ XCCL_INLINE void xccl_combine(xccl_reduction reduction, xccl_ends ends, uint64_t
     xccl_combine_hinted(reduction, ends, bytes, xccl_ends_aligned(ends), 0, team);
 }
 
+/* xccl_spread, on the terms of xccl_combine_hinted. */
 XCCL_INLINE void xccl_spread_hinted(xccl_ends ends, uint64_t bytes, bool aligned, uint32_t hints,
                                     xccl_team team)
 {

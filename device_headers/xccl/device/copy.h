@@ -11,6 +11,7 @@ enum { XCCL_COPY_DEPTH = 4 }; /* loads that a thread has in flight */
 /* Constant flags for data that should leave the cache first, so that a scratch can stay in it. */
 enum { XCCL_READ_ONCE = 1, XCCL_WRITTEN_ONCE = 2 };
 
+/* xccl_load_vector and xccl_store_vector, with those flags. */
 XCCL_INLINE xccl_vector xccl_load_hinted(const void *from, uint32_t hints)
 {
     return hints & XCCL_READ_ONCE ? xccl_load_vector_once(from) : xccl_load_vector(from);
@@ -53,6 +54,7 @@ XCCL_INLINE void xccl_store_held(uint8_t *to, const xccl_held *held, uint32_t by
     }
 }
 
+/* xccl_copy_hinted where both ends and `bytes` are known to be multiples of 16. */
 XCCL_INLINE void xccl_copy_vectors(uint8_t *to, const uint8_t *from, uint64_t bytes, uint32_t hints,
                                    xccl_team team)
 {
@@ -71,6 +73,7 @@ XCCL_INLINE void xccl_copy_vectors(uint8_t *to, const uint8_t *from, uint64_t by
     }
 }
 
+/* A copy 8 bytes at a time: the least code, for short ranges. */
 XCCL_INLINE void xccl_copy_words(uint8_t *to, const uint8_t *from, uint64_t bytes, xccl_team team)
 {
     XCCL_NO_UNROLL
@@ -81,7 +84,8 @@ XCCL_INLINE void xccl_copy_words(uint8_t *to, const uint8_t *from, uint64_t byte
 }
 
 /* Aligns the stores. The loads are 16 bytes wide too if both ends are off by the same amount. */
-XCCL_OUTLINE void xccl_copy_ragged(uint8_t *to, const uint8_t *from, uint64_t bytes, xccl_team team)
+XCCL_OUTLINE_HELPER void xccl_copy_ragged(uint8_t *to, const uint8_t *from, uint64_t bytes,
+                                          xccl_team team)
 {
     uint64_t head = xccl_min((16 - (uintptr_t)to % 16) % 16, bytes);
     uint64_t body = xccl_aligned(from + head, 16) ? (bytes - head) / 16 * 16 : 0;
@@ -90,6 +94,7 @@ XCCL_OUTLINE void xccl_copy_ragged(uint8_t *to, const uint8_t *from, uint64_t by
     xccl_copy_words(to + head + body, from + head + body, bytes - head - body, team);
 }
 
+/* xccl_copy with XCCL_READ_ONCE, XCCL_WRITTEN_ONCE or both. */
 XCCL_INLINE void xccl_copy_hinted(void *to, const void *from, uint64_t bytes, uint32_t hints,
                                   xccl_team team)
 {
@@ -103,6 +108,7 @@ XCCL_INLINE void xccl_copy_hinted(void *to, const void *from, uint64_t bytes, ui
         xccl_copy_ragged((uint8_t *)to, (const uint8_t *)from, bytes, team);
 }
 
+/* Each thread of the team copies its part of the `bytes`. */
 XCCL_INLINE void xccl_copy(void *to, const void *from, uint64_t bytes, xccl_team team)
 {
     xccl_copy_hinted(to, from, bytes, 0, team);

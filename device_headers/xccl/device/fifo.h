@@ -7,8 +7,8 @@
 #include <xccl/device/spin.h>
 
 /* The slow way to learn that the proxy has taken `needed` requests: across the bus. */
-XCCL_OUTLINE bool xccl_fifo_await_room(xccl_context *context, const uint64_t *taken,
-                                       uint64_t *taken_seen, uint64_t needed)
+XCCL_OUTLINE_HELPER bool xccl_fifo_await_room(xccl_context *context, const uint64_t *taken,
+                                              uint64_t *taken_seen, uint64_t needed)
 {
     if (!xccl_await_count(context, XCCL_IN_FIFO_WAIT, -1, taken, needed, true))
         return false;
@@ -45,6 +45,7 @@ XCCL_INLINE bool xccl_fifo_post_numbered(const xccl_fifo_handle *fifo, const xcc
     return true;
 }
 
+/* The same for a caller who needs no number. */
 XCCL_INLINE bool xccl_fifo_post(const xccl_fifo_handle *fifo, const xccl_request *request)
 {
     uint64_t number;

@@ -4,7 +4,10 @@
 
 #include <xccl/device/spin.h>
 
-/* The last block to arrive resets the count and opens the gate, so grids may differ between
+/* A barrier among any `blocks` blocks of a kernel, on two words that start at 0. One thread of each
+ * calls it, between two xccl_block_sync. False if the communicator has failed.
+ *
+ * The last block to arrive resets the count and opens the gate, so grids may differ between
  * kernels. Each arrival releases its block's accesses, and the last acquires them all; opening the
  * gate releases those to the blocks that wait. */
 XCCL_INLINE bool xccl_grid_arrive_and_wait(xccl_context *context, uint64_t *arrived, uint64_t *gate,

@@ -6,6 +6,7 @@
 
 #include <xccl/device/target.h>
 
+/* Not API. */
 enum {
     XCCL_JITTER_ODDS = 4,          /* one signal or wait in this many is delayed */
     XCCL_JITTER_PACKET_ODDS = 128, /* packets come in thousands, so theirs are short too */
@@ -16,7 +17,7 @@ enum {
 };
 
 /* The delay of the draw with this number, in nanoseconds. Pure. */
-XCCL_INLINE uint32_t xccl_jitter_ns(uint64_t seed, uint64_t draw, uint32_t odds)
+XCCL_HELPER uint32_t xccl_jitter_ns(uint64_t seed, uint64_t draw, uint32_t odds)
 {
     const uint64_t odd = 0x9e3779b97f4a7c15u;
     uint64_t bits = seed * odd + draw;
@@ -29,7 +30,7 @@ XCCL_INLINE uint32_t xccl_jitter_ns(uint64_t seed, uint64_t draw, uint32_t odds)
 }
 
 /* It orders no access, or it would hide what it is meant to find. */
-XCCL_OUTLINE void xccl_jitter_delay(xccl_jitter_state *state, uint32_t odds)
+XCCL_OUTLINE_HELPER void xccl_jitter_delay(xccl_jitter_state *state, uint32_t odds)
 {
     uint32_t delay = xccl_jitter_ns(state->seed, xccl_local_fetch_add(&state->draws, 1), odds);
     if (delay == 0)
@@ -40,17 +41,19 @@ XCCL_OUTLINE void xccl_jitter_delay(xccl_jitter_state *state, uint32_t odds)
         xccl_pause(delay < XCCL_JITTER_SHORT_NS ? 0 : turns);
 }
 
-XCCL_INLINE void xccl_jitter_at_odds(xccl_jitter_state *state, uint32_t odds)
+XCCL_HELPER void xccl_jitter_at_odds(xccl_jitter_state *state, uint32_t odds)
 {
     if (XCCL_CAN_JITTER && state->seed)
         xccl_jitter_delay(state, odds);
 }
 
+/* May delay this thread. */
 XCCL_INLINE void xccl_jitter(xccl_context *context)
 {
     xccl_jitter_at_odds(&context->jitter, XCCL_JITTER_ODDS);
 }
 
+/* The same, but rarely and briefly, for what comes in thousands. */
 XCCL_INLINE void xccl_jitter_packet(xccl_context *context)
 {
     xccl_jitter_at_odds(&context->jitter, XCCL_JITTER_PACKET_ODDS);

@@ -15,7 +15,8 @@
 #include <xccl/device/packet.h>
 #include <xccl/device/team.h>
 
-enum { XCCL_FIRST_FLAG = 2 }; /* 0 means empty; skipping 1 too keeps the parity across a lap */
+/* Not API. 0 means empty; skipping 1 too keeps the parity across a lap. */
+enum { XCCL_FIRST_FLAG = 2 };
 
 /* One thread's view of its block's round. */
 typedef struct xccl_round {
@@ -25,6 +26,8 @@ typedef struct xccl_round {
     bool ok; /* false once the communicator has failed; then nothing is sent */
 } xccl_round;
 
+/* Every thread calls it, with the team that the kernel was given. A block that the mailbox has no
+ * room for fails the communicator. */
 XCCL_INLINE xccl_round xccl_round_open(const xccl_mailbox_handle *mailbox, xccl_team team)
 {
     xccl_jitter(mailbox->context);
@@ -35,7 +38,7 @@ XCCL_INLINE xccl_round xccl_round_open(const xccl_mailbox_handle *mailbox, xccl_
     return round;
 }
 
-XCCL_INLINE xccl_vector *xccl_round_slot(const xccl_round *round, int32_t receiver, int32_t sender,
+XCCL_HELPER xccl_vector *xccl_round_slot(const xccl_round *round, int32_t receiver, int32_t sender,
                                          uint32_t index)
 {
     const xccl_mailbox_handle *mailbox = round->mailbox;
@@ -46,7 +49,7 @@ XCCL_INLINE xccl_vector *xccl_round_slot(const xccl_round *round, int32_t receiv
 }
 
 /* Whether the round goes on and has such a slot. Every send and every wait begins here. */
-XCCL_INLINE bool xccl_round_admits(xccl_round *round, int32_t peer, uint32_t index)
+XCCL_HELPER bool xccl_round_admits(xccl_round *round, int32_t peer, uint32_t index)
 {
     const xccl_mailbox_handle *mailbox = round->mailbox;
     xccl_jitter_packet(mailbox->context);
@@ -85,12 +88,12 @@ XCCL_INLINE void xccl_round_send_all(xccl_round *round, uint32_t index, uint64_t
 
 /* Which of a batch of `count` ranks from `first` on take part: all, or the other ranks that exist.
  */
-XCCL_INLINE bool xccl_round_includes(const xccl_round *round, int32_t rank, bool all)
+XCCL_HELPER bool xccl_round_includes(const xccl_round *round, int32_t rank, bool all)
 {
     return all || (rank < round->mailbox->size && rank != round->mailbox->rank);
 }
 
-XCCL_INLINE void xccl_round_store_batch(xccl_round *round, int32_t first, int32_t count, bool all,
+XCCL_HELPER void xccl_round_store_batch(xccl_round *round, int32_t first, int32_t count, bool all,
                                         uint32_t index, const uint64_t *words)
 {
     if (!xccl_round_admits(round, all ? count - 1 : first, index))
@@ -118,7 +121,7 @@ XCCL_INLINE void xccl_round_send_each(xccl_round *round, int32_t count, uint32_t
     xccl_round_store_batch(round, 0, count, true, index, words);
 }
 
-XCCL_INLINE uint64_t xccl_round_wait(xccl_round *round, int32_t peer, uint32_t index, bool acquire)
+XCCL_HELPER uint64_t xccl_round_wait(xccl_round *round, int32_t peer, uint32_t index, bool acquire)
 {
     const xccl_mailbox_handle *mailbox = round->mailbox;
     uint64_t word = 0;
@@ -136,8 +139,9 @@ XCCL_INLINE uint64_t xccl_round_receive(xccl_round *round, int32_t peer, uint32_
 }
 
 /* Waits in turn for the other ranks from `peer` to `end`, whose slots begin at `slot`. */
-XCCL_OUTLINE bool xccl_round_await_each(const xccl_mailbox_handle *mailbox, const xccl_vector *slot,
-                                        uint32_t flag, int32_t peer, int32_t end)
+XCCL_OUTLINE_HELPER bool xccl_round_await_each(const xccl_mailbox_handle *mailbox,
+                                               const xccl_vector *slot, uint32_t flag, int32_t peer,
+                                               int32_t end)
 {
     xccl_spin spin = xccl_spin_begin();
     while (peer < end && peer < mailbox->size) {
@@ -155,7 +159,7 @@ XCCL_OUTLINE bool xccl_round_await_each(const xccl_mailbox_handle *mailbox, cons
     return true;
 }
 
-XCCL_INLINE bool xccl_round_poll_batch(xccl_round *round, int32_t first, int32_t count, bool all,
+XCCL_HELPER bool xccl_round_poll_batch(xccl_round *round, int32_t first, int32_t count, bool all,
                                        uint32_t index, uint64_t own, uint64_t *words)
 {
     const xccl_mailbox_handle *mailbox = round->mailbox;
@@ -213,7 +217,7 @@ XCCL_INLINE bool xccl_round_receive_each(xccl_round *round, int32_t count, uint3
     return xccl_round_poll_batch(round, 0, count, true, index, 0, words);
 }
 
-XCCL_INLINE void xccl_round_greet(xccl_round *round, uint32_t index, bool ordered, xccl_team team)
+XCCL_HELPER void xccl_round_greet(xccl_round *round, uint32_t index, bool ordered, xccl_team team)
 {
     int32_t size = round->mailbox->size;
     XCCL_NO_UNROLL
@@ -248,7 +252,7 @@ XCCL_INLINE bool xccl_round_barrier(xccl_round *round, uint32_t index, xccl_team
 /* A slot that rested for a whole lap would hold a flag that passes for fresh, so the last two
  * rounds of a lap each zero their half. The fence after the zeros pairs, through the next round's
  * packets, with the fence that ends that round at each peer, before it writes the half again. */
-XCCL_OUTLINE void xccl_round_scrub(xccl_round round, xccl_team team)
+XCCL_OUTLINE_HELPER void xccl_round_scrub(xccl_round round, xccl_team team)
 {
     const xccl_mailbox_handle *mailbox = round.mailbox;
     xccl_fence();

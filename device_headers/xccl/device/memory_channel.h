@@ -11,6 +11,7 @@
 #include <xccl/device/packet.h>
 #include <xccl/device/semaphore.h>
 
+/* xccl_check_range on the peer's memory, and on this rank's. */
 XCCL_INLINE bool xccl_check_remote(const xccl_memory_channel_handle *channel, uint64_t offset,
                                    uint64_t bytes)
 {
@@ -89,6 +90,7 @@ XCCL_TYPED_ACCESS(float, float, uint32_t, xccl_float_from_bits, xccl_float_to_bi
 XCCL_TYPED_ACCESS(double, double, uint64_t, xccl_double_from_bits, xccl_double_to_bits)
 #undef XCCL_TYPED_ACCESS
 
+/* As xccl_get_word and xccl_put_word, for 16 bytes. */
 XCCL_INLINE xccl_vector xccl_get_vector(const xccl_memory_channel_handle *channel, uint64_t offset)
 {
     xccl_vector value = {0, 0};
@@ -116,8 +118,7 @@ XCCL_INLINE void xccl_put_vector(const xccl_memory_channel_handle *channel, uint
     xccl_store_word(to + 8, value.high, 8);
 }
 
-/* The packets below are `width` bytes wide, 8 or 16, and lie at a multiple of it. */
-XCCL_INLINE bool xccl_check_packets(const xccl_memory_channel_handle *channel,
+XCCL_HELPER bool xccl_check_packets(const xccl_memory_channel_handle *channel,
                                     const uint8_t *memory, uint64_t limit, uint64_t offset,
                                     uint64_t bytes, uint32_t width)
 {
@@ -132,8 +133,9 @@ XCCL_INLINE bool xccl_check_packets(const xccl_memory_channel_handle *channel,
            xccl_check_range(context, peer, offset, (2 * bytes + width - 1) / width * width, limit);
 }
 
-/* Sends `bytes` from anywhere as packets, which take twice the room at the peer. False, with
- * nothing sent, if the communicator has failed. */
+/* Sends `bytes` from anywhere as packets, which take twice the room at the peer. They are `width`
+ * bytes wide, 8 or 16, and lie at a multiple of it. False, with nothing sent, if the communicator
+ * has failed. */
 XCCL_INLINE bool xccl_put_packets(const xccl_memory_channel_handle *channel, uint64_t remote_offset,
                                   const void *from, uint64_t bytes, uint32_t flag, uint32_t width,
                                   xccl_team team)

@@ -54,7 +54,7 @@ XCCL_INLINE bool xccl_mesh_barrier(const xccl_mesh_handle *mesh, xccl_team team)
 
 /* A count that each xccl_mesh_barrier of this block raises by 1, equal on all ranks. Its parity
  * tells which half of a double buffer is free. Do not read it between the halves of a barrier. */
-XCCL_INLINE uint64_t xccl_mesh_barriers(const xccl_mesh_handle *mesh, xccl_team team)
+XCCL_INLINE uint64_t xccl_mesh_barrier_count(const xccl_mesh_handle *mesh, xccl_team team)
 {
     return team.block < XCCL_MESH_MAX_BLOCKS
                ? mesh->barriers[(uint64_t)team.block * (uint32_t)mesh->size]

@@ -4,6 +4,7 @@
 
 #include <xccl/device/target.h>
 
+/* As xccl_dtype_size, for a type that these headers know. */
 XCCL_INLINE uint32_t xccl_element_bytes(xccl_dtype dtype)
 {
     switch (dtype) {
@@ -28,12 +29,12 @@ XCCL_INLINE bool xccl_is_integer(xccl_dtype dtype)
     return dtype <= XCCL_UINT64;
 }
 
-XCCL_INLINE bool xccl_is_signed_integer(xccl_dtype dtype)
+XCCL_HELPER bool xccl_is_signed_integer(xccl_dtype dtype)
 {
     return dtype == XCCL_INT8 || dtype == XCCL_INT32 || dtype == XCCL_INT64;
 }
 
-XCCL_INLINE float xccl_float8_to_float(xccl_dtype dtype, uint32_t bits)
+XCCL_HELPER float xccl_float8_to_float(xccl_dtype dtype, uint32_t bits)
 {
     if (dtype == XCCL_FLOAT8_E5M2) /* the high byte of a float16 */
         return xccl_float16_to_float((uint16_t)(bits << 8));
@@ -45,7 +46,7 @@ XCCL_INLINE float xccl_float8_to_float(xccl_dtype dtype, uint32_t bits)
 }
 
 /* Rounds to nearest even. What is too large, infinity included, becomes the largest number. */
-XCCL_INLINE uint32_t xccl_float8_round(xccl_dtype dtype, float value)
+XCCL_HELPER uint32_t xccl_float8_round(xccl_dtype dtype, float value)
 {
     bool wide = dtype == XCCL_FLOAT8_E5M2;
     uint32_t dropped = wide ? 21 : 20;  /* bits of the fraction */

@@ -8,6 +8,7 @@
 
 #include <xccl/device/spin.h>
 
+/* These make and read packets. Send one with xccl_store_relaxed or xccl_store_pair. */
 XCCL_INLINE uint64_t xccl_packet8(uint32_t data, uint32_t flag)
 {
     return (uint64_t)flag << 32 | data;

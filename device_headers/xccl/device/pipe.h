@@ -27,7 +27,7 @@ typedef struct xccl_lane {
     uint32_t index;
 } xccl_lane;
 
-XCCL_INLINE uint64_t xccl_lane_counter(const xccl_lane *lane)
+XCCL_HELPER uint64_t xccl_lane_counter(const xccl_lane *lane)
 {
     return (uint64_t)lane->index * XCCL_PIPE_LANE_WORDS;
 }
@@ -44,14 +44,14 @@ XCCL_INLINE xccl_lane xccl_lane_open(const xccl_pipe_handle *pipe, uint32_t inde
     return lane;
 }
 
-XCCL_INLINE uint64_t xccl_lane_offset(const xccl_lane *lane)
+XCCL_HELPER uint64_t xccl_lane_offset(const xccl_lane *lane)
 {
     const xccl_pipe_shape *shape = &lane->pipe->shape;
     uint32_t slot = lane->index * shape->slots + ((uint32_t)lane->count & (shape->slots - 1));
     return (uint64_t)slot * (XCCL_PIPE_HEAD_BYTES + shape->slot_bytes + 16 * shape->words);
 }
 
-XCCL_INLINE xccl_vector *xccl_lane_head(const xccl_lane *lane)
+XCCL_HELPER xccl_vector *xccl_lane_head(const xccl_lane *lane)
 {
     return (xccl_vector *)(void *)(lane->pipe->slots + xccl_lane_offset(lane));
 }
@@ -62,19 +62,19 @@ XCCL_INLINE uint8_t *xccl_lane_bytes(const xccl_lane *lane)
     return (uint8_t *)xccl_lane_head(lane) + XCCL_PIPE_HEAD_BYTES;
 }
 
-XCCL_INLINE xccl_vector *xccl_lane_packets(const xccl_lane *lane)
+XCCL_HELPER xccl_vector *xccl_lane_packets(const xccl_lane *lane)
 {
     return (xccl_vector *)(void *)(xccl_lane_bytes(lane) + lane->pipe->shape.slot_bytes);
 }
 
 /* Never 0, and the same again after 2^31 slots. */
-XCCL_INLINE uint32_t xccl_lane_flag(const xccl_lane *lane)
+XCCL_HELPER uint32_t xccl_lane_flag(const xccl_lane *lane)
 {
     return (uint32_t)lane->count | 0x80000000u;
 }
 
 /* Pairs with the other end's xccl_lane_report. */
-XCCL_INLINE uint64_t xccl_lane_reported(const xccl_lane *lane)
+XCCL_HELPER uint64_t xccl_lane_reported(const xccl_lane *lane)
 {
     return xccl_load_acquire(&lane->pipe->reports[xccl_lane_counter(lane)]);
 }
@@ -156,13 +156,13 @@ XCCL_INLINE bool xccl_lane_take_word(const xccl_lane *lane, uint32_t index, uint
 }
 
 /* Tells the other host of one more slot, after the data of earlier puts. */
-XCCL_OUTLINE void xccl_lane_report(xccl_lane lane)
+XCCL_OUTLINE_HELPER void xccl_lane_report(xccl_lane lane)
 {
     xccl_port_add(lane.pipe->port, lane.pipe->remote_reports + 8 * xccl_lane_counter(&lane), 1);
 }
 
 /* The source needs no flush: it is written again only after the receiver's report. */
-XCCL_OUTLINE void xccl_lane_ship(xccl_lane lane, uint32_t bytes, uint64_t note)
+XCCL_OUTLINE_HELPER void xccl_lane_ship(xccl_lane lane, uint32_t bytes, uint64_t note)
 {
     const xccl_pipe_handle *pipe = lane.pipe;
     xccl_vector *head = xccl_lane_head(&lane);
@@ -173,6 +173,8 @@ XCCL_OUTLINE void xccl_lane_ship(xccl_lane lane, uint32_t bytes, uint64_t note)
         xccl_lane_report(lane);
 }
 
+/* xccl_lane_commit or, with `packets`, xccl_lane_commit_words, for `bytes` that are known to fit.
+ */
 XCCL_INLINE void xccl_lane_hand_over(const xccl_lane *lane, uint32_t bytes, bool packets,
                                      uint64_t note)
 {
@@ -208,12 +210,13 @@ XCCL_INLINE void xccl_lane_commit_words(const xccl_lane *lane, uint32_t words, u
 
 /* A packet that rested for a whole lap of the flag would pass for fresh, so a slot's last use in a
  * lap zeroes them. The report releases the zeros. */
-XCCL_OUTLINE void xccl_lane_scrub(xccl_lane lane)
+XCCL_OUTLINE_HELPER void xccl_lane_scrub(xccl_lane lane)
 {
     for (uint32_t i = 0; i < lane.pipe->shape.words; i++)
         xccl_store_pair(xccl_lane_packets(&lane) + i, xccl_packet16(0, 0));
 }
 
+/* xccl_lane_release or, with `packets`, xccl_lane_release_words. */
 XCCL_INLINE void xccl_lane_hand_back(const xccl_lane *lane, bool packets)
 {
     const xccl_pipe_handle *pipe = lane->pipe;

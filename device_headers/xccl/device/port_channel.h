@@ -14,7 +14,7 @@
 
 /* Starting a copy engine takes longer than the rest of a request, so a put of one aligned word
  * takes its data along. */
-XCCL_INLINE void xccl_port_inline(const xccl_port_channel_handle *channel, xccl_request *request)
+XCCL_HELPER void xccl_port_inline(const xccl_port_channel_handle *channel, xccl_request *request)
 {
     uint64_t bytes = request->bytes;
     if (!channel->inlines || (bytes != 4 && bytes != 8) || request->remote_offset & (bytes - 1))
@@ -24,7 +24,8 @@ XCCL_INLINE void xccl_port_inline(const xccl_port_channel_handle *channel, xccl_
     request->local_offset = bytes == 4 ? xccl_load_half_word(from, 4) : xccl_load_word(from, 8);
 }
 
-/* Posts any combination of a put, `signals` signals and a flush, and waits for the flush. */
+/* Posts a put, `signals` signals and a flush, as far as `kind` has XCCL_REQUEST_PUT, _SIGNAL and
+ * _FLUSH, and waits for the flush. */
 XCCL_INLINE bool xccl_port_request(const xccl_port_channel_handle *channel, uint32_t kind,
                                    uint64_t remote_offset, uint64_t local_offset, uint64_t bytes,
                                    uint64_t signals)
@@ -52,6 +53,7 @@ XCCL_INLINE bool xccl_port_put(const xccl_port_channel_handle *channel, uint64_t
     return xccl_port_request(channel, XCCL_REQUEST_PUT, remote_offset, local_offset, bytes, 0);
 }
 
+/* Sends `count` signals, or one. */
 XCCL_INLINE bool xccl_port_signal_count(const xccl_port_channel_handle *channel, uint64_t count)
 {
     return xccl_port_request(channel, XCCL_REQUEST_SIGNAL, 0, 0, 0, count);

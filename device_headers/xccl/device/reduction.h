@@ -38,26 +38,26 @@ typedef struct xccl_partial {
     uint64_t word; /* integers and fp64 need no wider form */
 } xccl_partial;
 
-XCCL_INLINE bool xccl_reduces_as_floats(xccl_dtype dtype)
+XCCL_HELPER bool xccl_reduces_as_floats(xccl_dtype dtype)
 {
     return !xccl_is_integer(dtype) && dtype != XCCL_FLOAT64;
 }
 
-XCCL_INLINE float xccl_float_apply(xccl_op op, float a, float b)
+XCCL_HELPER float xccl_float_apply(xccl_op op, float a, float b)
 {
     if (op == XCCL_MIN || op == XCCL_MAX)
         return (op == XCCL_MIN ? b < a : b > a) || b != b ? b : a;
     return op == XCCL_PROD ? xccl_float_multiply(a, b) : a + b;
 }
 
-XCCL_INLINE double xccl_double_apply(xccl_op op, double a, double b)
+XCCL_HELPER double xccl_double_apply(xccl_op op, double a, double b)
 {
     if (op == XCCL_MIN || op == XCCL_MAX)
         return (op == XCCL_MIN ? b < a : b > a) || b != b ? b : a;
     return op == XCCL_PROD ? xccl_double_multiply(a, b) : a + b;
 }
 
-XCCL_INLINE uint64_t xccl_integers_apply(xccl_dtype dtype, xccl_op op, uint64_t as, uint64_t bs)
+XCCL_HELPER uint64_t xccl_integers_apply(xccl_dtype dtype, xccl_op op, uint64_t as, uint64_t bs)
 {
     uint32_t bits = 8 * xccl_element_bytes(dtype);
     uint64_t mask = ~(uint64_t)0 >> (64 - bits);
@@ -76,7 +76,7 @@ XCCL_INLINE uint64_t xccl_integers_apply(xccl_dtype dtype, xccl_op op, uint64_t 
 }
 
 /* Rounds toward zero. */
-XCCL_INLINE uint64_t xccl_integers_divide(xccl_dtype dtype, uint64_t word, uint32_t divisor)
+XCCL_HELPER uint64_t xccl_integers_divide(xccl_dtype dtype, uint64_t word, uint32_t divisor)
 {
     uint32_t bits = 8 * xccl_element_bytes(dtype);
     uint64_t mask = ~(uint64_t)0 >> (64 - bits);
@@ -90,7 +90,7 @@ XCCL_INLINE uint64_t xccl_integers_divide(xccl_dtype dtype, uint64_t word, uint3
     return result;
 }
 
-XCCL_INLINE xccl_partial xccl_partial_begin_inline(xccl_dtype dtype, uint64_t word)
+XCCL_HELPER xccl_partial xccl_partial_begin_inline(xccl_dtype dtype, uint64_t word)
 {
     xccl_partial partial = {{{0}}, word};
     if (xccl_reduces_as_floats(dtype))
@@ -98,7 +98,7 @@ XCCL_INLINE xccl_partial xccl_partial_begin_inline(xccl_dtype dtype, uint64_t wo
     return partial;
 }
 
-XCCL_INLINE xccl_partial xccl_partial_add_inline(xccl_dtype dtype, xccl_op op, xccl_partial partial,
+XCCL_HELPER xccl_partial xccl_partial_add_inline(xccl_dtype dtype, xccl_op op, xccl_partial partial,
                                                  uint64_t word)
 {
     if (xccl_reduces_as_floats(dtype)) {
@@ -116,7 +116,7 @@ XCCL_INLINE xccl_partial xccl_partial_add_inline(xccl_dtype dtype, xccl_op op, x
     return partial;
 }
 
-XCCL_INLINE uint64_t xccl_partial_end_inline(xccl_dtype dtype, uint32_t divisor,
+XCCL_HELPER uint64_t xccl_partial_end_inline(xccl_dtype dtype, uint32_t divisor,
                                              xccl_partial partial)
 {
     if (xccl_reduces_as_floats(dtype)) {
@@ -136,18 +136,19 @@ XCCL_INLINE uint64_t xccl_partial_end_inline(xccl_dtype dtype, uint32_t divisor,
 }
 
 /* A kernel holds the code for all types once, however often it is unrolled. */
-XCCL_OUTLINE xccl_partial xccl_partial_begin_any(xccl_dtype dtype, uint64_t word)
+XCCL_OUTLINE_HELPER xccl_partial xccl_partial_begin_any(xccl_dtype dtype, uint64_t word)
 {
     return xccl_partial_begin_inline(dtype, word);
 }
 
-XCCL_OUTLINE xccl_partial xccl_partial_add_any(xccl_dtype dtype, xccl_op op, xccl_partial partial,
-                                               uint64_t word)
+XCCL_OUTLINE_HELPER xccl_partial xccl_partial_add_any(xccl_dtype dtype, xccl_op op,
+                                                      xccl_partial partial, uint64_t word)
 {
     return xccl_partial_add_inline(dtype, op, partial, word);
 }
 
-XCCL_OUTLINE uint64_t xccl_partial_end_any(xccl_dtype dtype, uint32_t divisor, xccl_partial partial)
+XCCL_OUTLINE_HELPER uint64_t xccl_partial_end_any(xccl_dtype dtype, uint32_t divisor,
+                                                  xccl_partial partial)
 {
     return xccl_partial_end_inline(dtype, divisor, partial);
 }
@@ -173,6 +174,7 @@ XCCL_INLINE xccl_partial xccl_partial_take(xccl_reduction reduction, xccl_partia
                        : xccl_partial_add(reduction, partial, word);
 }
 
+/* Divides, and rounds to the type. */
 XCCL_INLINE uint64_t xccl_partial_end(xccl_reduction reduction, xccl_partial partial)
 {
     return reduction.fixed ? xccl_partial_end_inline(reduction.dtype, reduction.divisor, partial)

@@ -6,7 +6,7 @@
 #include <xccl/device/spin.h>
 
 /* Fails the communicator if the semaphore is one that the host signals. */
-XCCL_INLINE bool xccl_check_signaller(const xccl_semaphore_handle *semaphore)
+XCCL_HELPER bool xccl_check_signaller(const xccl_semaphore_handle *semaphore)
 {
     if (!semaphore->outbound)
         xccl_record_failure(semaphore->context, XCCL_INVALID_USAGE, XCCL_IN_SIGNAL, semaphore->peer,
@@ -35,7 +35,7 @@ XCCL_INLINE void xccl_signal_relaxed(const xccl_semaphore_handle *semaphore)
         xccl_add_relaxed(semaphore->outbound, 1);
 }
 
-XCCL_INLINE bool xccl_claim_and_wait(const xccl_semaphore_handle *semaphore, uint64_t count,
+XCCL_HELPER bool xccl_claim_and_wait(const xccl_semaphore_handle *semaphore, uint64_t count,
                                      bool acquire)
 {
     uint64_t expected = xccl_local_fetch_add(semaphore->expected, count) + count;

@@ -13,7 +13,7 @@
 #include <xccl/device/jitter.h>
 #include <xccl/device/trace.h>
 
-/* How often a wait looks whether it is traced. One that ends sooner leaves no event. */
+/* Not API. How often a wait looks whether it is traced; one that ends sooner leaves no event. */
 enum { XCCL_TURNS_PER_LOOK = XCCL_ON_GPU ? 32 : 8 };
 
 typedef struct xccl_spin {
@@ -29,7 +29,7 @@ XCCL_INLINE xccl_spin xccl_spin_begin(void)
 }
 
 /* Why the wait must end, or XCCL_OK. */
-XCCL_INLINE xccl_status xccl_spin_verdict(xccl_spin *spin, const xccl_context *context,
+XCCL_HELPER xccl_status xccl_spin_verdict(xccl_spin *spin, const xccl_context *context,
                                           int32_t peer)
 {
     const xccl_status_block *block = context->status;
@@ -54,9 +54,9 @@ XCCL_INLINE xccl_status xccl_spin_verdict(xccl_spin *spin, const xccl_context *c
 }
 
 /* Takes and returns the state by value, which keeps it in registers. */
-XCCL_OUTLINE xccl_spin xccl_spin_check(xccl_spin spin, xccl_context *context,
-                                       xccl_activity activity, int32_t peer, uint64_t expected,
-                                       uint64_t seen)
+XCCL_OUTLINE_HELPER xccl_spin xccl_spin_check(xccl_spin spin, xccl_context *context,
+                                              xccl_activity activity, int32_t peer,
+                                              uint64_t expected, uint64_t seen)
 {
     /* Where the host has raised the flag, the verdict still records this wait, for the report. */
     if (xccl_load_acquire32(&context->failed) &&
@@ -77,7 +77,8 @@ XCCL_OUTLINE xccl_spin xccl_spin_check(xccl_spin spin, xccl_context *context,
 
 /* Apart from xccl_spin_check, because every register of an outlined function is one that its
  * callers lose. Returns the wait's start. */
-XCCL_OUTLINE uint64_t xccl_spin_look(const xccl_context *context, uint64_t start_ns, int32_t peer)
+XCCL_OUTLINE_HELPER uint64_t xccl_spin_look(const xccl_context *context, uint64_t start_ns,
+                                            int32_t peer)
 {
     if (!context->trace)
         return start_ns;

@@ -12,13 +12,14 @@
 #include <xccl/device/mesh.h>
 #include <xccl/device/reduction.h>
 
+/* Whether the channel has multicast, and this kernel was compiled with its instructions. */
 XCCL_INLINE bool xccl_switch_multicasts(const xccl_switch_channel_handle *channel)
 {
     return XCCL_HAS_MULTICAST && channel->multicast;
 }
 
 /* The switch has minima and maxima of 16-bit floats too, but there a NaN does not win. */
-XCCL_INLINE bool xccl_switch_computes(xccl_reduction reduction)
+XCCL_HELPER bool xccl_switch_computes(xccl_reduction reduction)
 {
     uint32_t bytes = xccl_element_bytes(reduction.dtype);
     if (reduction.divisor > 1)
@@ -45,7 +46,7 @@ XCCL_INLINE bool xccl_switch_barrier(const xccl_switch_channel_handle *channel, 
     return ok;
 }
 
-XCCL_INLINE bool xccl_switch_holds(const xccl_switch_channel_handle *channel, uint64_t offset,
+XCCL_HELPER bool xccl_switch_holds(const xccl_switch_channel_handle *channel, uint64_t offset,
                                    uint64_t bytes)
 {
     return xccl_check_range(channel->mesh.context, -1, offset, bytes, channel->bytes);
@@ -57,7 +58,7 @@ XCCL_INLINE bool xccl_switch_aligned(const xccl_switch_channel_handle *channel, 
     return channel->phase < 16 && (channel->phase + offset) % 16 == 0;
 }
 
-XCCL_INLINE bool xccl_switch_admits(const xccl_switch_channel_handle *channel, uint64_t offset)
+XCCL_HELPER bool xccl_switch_admits(const xccl_switch_channel_handle *channel, uint64_t offset)
 {
     if (xccl_switch_aligned(channel, offset))
         return xccl_switch_holds(channel, offset, 16);
@@ -66,7 +67,7 @@ XCCL_INLINE bool xccl_switch_admits(const xccl_switch_channel_handle *channel, u
     return false;
 }
 
-XCCL_INLINE xccl_vector xccl_switch_load_unchecked(const xccl_switch_channel_handle *channel,
+XCCL_HELPER xccl_vector xccl_switch_load_unchecked(const xccl_switch_channel_handle *channel,
                                                    xccl_reduction reduction, uint64_t offset)
 {
     if (xccl_switch_multicasts(channel) && xccl_switch_computes(reduction))
@@ -85,7 +86,7 @@ XCCL_INLINE xccl_vector xccl_switch_load_unchecked(const xccl_switch_channel_han
     return value;
 }
 
-XCCL_INLINE void xccl_switch_store_unchecked(const xccl_switch_channel_handle *channel,
+XCCL_HELPER void xccl_switch_store_unchecked(const xccl_switch_channel_handle *channel,
                                              uint64_t offset, xccl_vector value)
 {
     if (xccl_switch_multicasts(channel)) {
@@ -117,7 +118,7 @@ XCCL_INLINE void xccl_switch_store(const xccl_switch_channel_handle *channel, ui
 }
 
 /* Never waits: a try fails only because another has succeeded. */
-XCCL_INLINE void xccl_reduce_into_word(xccl_reduction reduction, uint64_t *word, uint64_t value)
+XCCL_HELPER void xccl_reduce_into_word(xccl_reduction reduction, uint64_t *word, uint64_t value)
 {
     uint64_t before;
     xccl_partial partial;
@@ -148,7 +149,7 @@ XCCL_INLINE void xccl_switch_reduce_into(const xccl_switch_channel_handle *chann
 }
 
 /* Up to 8 bytes at any alignment, which only the mappings can do. */
-XCCL_INLINE uint64_t xccl_switch_load_word(const xccl_switch_channel_handle *channel,
+XCCL_HELPER uint64_t xccl_switch_load_word(const xccl_switch_channel_handle *channel,
                                            xccl_reduction reduction, uint64_t offset,
                                            uint32_t bytes)
 {
@@ -161,7 +162,7 @@ XCCL_INLINE uint64_t xccl_switch_load_word(const xccl_switch_channel_handle *cha
     return xccl_partial_end(reduction, partial);
 }
 
-XCCL_INLINE void xccl_switch_store_word(const xccl_switch_channel_handle *channel, uint64_t offset,
+XCCL_HELPER void xccl_switch_store_word(const xccl_switch_channel_handle *channel, uint64_t offset,
                                         uint64_t word, uint32_t bytes)
 {
     XCCL_NO_UNROLL
@@ -175,12 +176,12 @@ typedef struct xccl_switch_end {
     uint64_t at;
 } xccl_switch_end;
 
-XCCL_INLINE bool xccl_switch_end_aligned(xccl_switch_end end)
+XCCL_HELPER bool xccl_switch_end_aligned(xccl_switch_end end)
 {
     return end.channel ? xccl_switch_aligned(end.channel, end.at) : end.at % 16 == 0;
 }
 
-XCCL_INLINE void xccl_switch_move_vectors(xccl_switch_end to, xccl_switch_end from,
+XCCL_HELPER void xccl_switch_move_vectors(xccl_switch_end to, xccl_switch_end from,
                                           xccl_reduction reduction, uint64_t bytes, xccl_team team)
 {
     uint64_t stride = xccl_team_size(team) * 16;
@@ -205,6 +206,9 @@ XCCL_INLINE void xccl_switch_move_vectors(xccl_switch_end to, xccl_switch_end fr
     }
 }
 
+/* What the next three calls share, for a caller who learns only at run time which ends are
+ * channels.
+ */
 XCCL_INLINE bool xccl_switch_move(xccl_switch_end to, xccl_switch_end from,
                                   xccl_reduction reduction, uint64_t bytes, xccl_team team)
 {

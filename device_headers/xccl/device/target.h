@@ -3,12 +3,13 @@
  * two implementations.
  *
  * XCCL_INLINE and XCCL_OUTLINE start a device function that is always, or never, inlined.
- * XCCL_UNROLL and XCCL_NO_UNROLL stand before a loop. XCCL_ON_GPU is 1 or 0.
+ * XCCL_UNROLL and XCCL_NO_UNROLL stand before a loop. XCCL_ON_GPU is 1 or 0, and XCCL_WARP_THREADS
+ * 32 or 1. XCCL_HAS_BULK and XCCL_HAS_MULTICAST say whether the target has those instructions.
  *
  * XCCL_KERNEL(name, arguments_type, body); defines `const xccl_kernel_code name`, for
  * xccl_kernel_load, from `XCCL_INLINE void body(const arguments_type *arguments, xccl_team team)`.
- * It takes blocks of up to 1,024 threads. A kernel launched with <<<>>> needs no macro: it gets its
- * team from xccl_this_team(). */
+ * It also takes the name `name_entry`, for the kernel itself, whose blocks have up to 1,024
+ * threads. A kernel launched with <<<>>> needs no macro: it gets its team from xccl_this_team(). */
 #ifndef XCCL_DEVICE_TARGET_H
 #define XCCL_DEVICE_TARGET_H
 
@@ -35,6 +36,11 @@
 #endif
 #define XCCL_NO_UNROLL
 #endif
+
+/* These start a function that only xccl's own headers may call. It is not API, and may change or go
+ * in any release. */
+#define XCCL_HELPER XCCL_INLINE
+#define XCCL_OUTLINE_HELPER XCCL_OUTLINE
 
 /* Whether xccl/device/jitter.h can delay. The load that asks would slow a small GPU kernel. */
 #if !defined(__CUDACC__) || defined(XCCL_GPU_JITTER)
@@ -124,7 +130,7 @@ XCCL_INLINE uint32_t xccl_float16_pack(float low, float high);
 XCCL_INLINE uint32_t xccl_bfloat16_pack(float low, float high);
 
 /* For targets that have no instruction for it. */
-XCCL_INLINE uint32_t xccl_bfloat16_round(float value)
+XCCL_HELPER uint32_t xccl_bfloat16_round(float value)
 {
     uint32_t bits = xccl_float_to_bits(value);
     if ((bits & 0x7fffffffu) > 0x7f800000u)

@@ -11,7 +11,7 @@
 #include <xccl/device/target.h>
 
 /* A place for an event, or `trace->capacity` if there is no room. */
-XCCL_INLINE uint32_t xccl_trace_claim(xccl_trace_state *trace)
+XCCL_HELPER uint32_t xccl_trace_claim(xccl_trace_state *trace)
 {
     uint64_t place = xccl_local_fetch_add(&trace->claimed, 1);
     if (place < trace->capacity)
@@ -22,14 +22,15 @@ XCCL_INLINE uint32_t xccl_trace_claim(xccl_trace_state *trace)
 }
 
 /* Pairs with the acquire of the host that writes the file. */
-XCCL_INLINE void xccl_trace_publish(xccl_trace_event *event, uint64_t end)
+XCCL_HELPER void xccl_trace_publish(xccl_trace_event *event, uint64_t end)
 {
     xccl_store_release(&event->end_ns, end);
 }
 
 /* Records a span from `begun` to now. */
-XCCL_OUTLINE void xccl_trace_record(xccl_trace_state *trace, xccl_trace_kind kind, uint64_t begun,
-                                    const char *label, uint32_t lane, uint64_t value)
+XCCL_OUTLINE_HELPER void xccl_trace_record(xccl_trace_state *trace, xccl_trace_kind kind,
+                                           uint64_t begun, const char *label, uint32_t lane,
+                                           uint64_t value)
 {
     uint64_t now = xccl_now_ns();
     uint32_t place = xccl_trace_claim(trace);
@@ -64,7 +65,7 @@ XCCL_INLINE void xccl_trace_end(const xccl_context *context, uint64_t begun, con
  * threads may wait for one peer, so waits that overlap share one event, and the thread that
  * replaces the peer's word extends it. The word holds the low bits of the event's end, above its
  * place plus 1. */
-XCCL_INLINE void xccl_trace_waiting(xccl_trace_state *trace, uint64_t begun, int32_t peer)
+XCCL_HELPER void xccl_trace_waiting(xccl_trace_state *trace, uint64_t begun, int32_t peer)
 {
     const uint32_t place_bits = 21;
     const uint64_t least_step_ns = 2000;

@@ -16,13 +16,13 @@ typedef struct xccl_window_peers {
     bool aligned; /* all buffers, to 16 bytes */
 } xccl_window_peers;
 
-XCCL_INLINE bool xccl_window_holds(const xccl_window_table *table, xccl_window_place place)
+XCCL_HELPER bool xccl_window_holds(const xccl_window_table *table, xccl_window_place place)
 {
     return place.serial != 0 && table->serials[place.slot] == place.serial;
 }
 
 /* Leaves in `peers` what this rank has to say. */
-XCCL_INLINE void xccl_window_look_up(const xccl_window_table *table,
+XCCL_HELPER void xccl_window_look_up(const xccl_window_table *table,
                                      const xccl_window_place places[2], uint64_t shape,
                                      uint32_t items, xccl_window_peers *peers, xccl_team team)
 {
@@ -47,7 +47,7 @@ XCCL_INLINE void xccl_window_look_up(const xccl_window_table *table,
 
 /* The kernel is about to end, and its buffers go back to the caller: a peer that starts late must
  * not find their addresses. */
-XCCL_OUTLINE void xccl_window_withdraw(xccl_round round, uint32_t items, xccl_team team)
+XCCL_OUTLINE_HELPER void xccl_window_withdraw(xccl_round round, uint32_t items, xccl_team team)
 {
     if (round.block != team.block || round.mailbox->words < XCCL_WINDOW_SHARE_WORDS)
         return;

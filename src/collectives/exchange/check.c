@@ -67,10 +67,6 @@ static xccl_status check_alltoallv(const xccl_comm *comm, const xccl_call *call)
     const xccl_alltoallv_layout *layout = call->layout;
     if (!layout)
         return xccl_fail(XCCL_INVALID_ARGUMENT, "alltoallv: the layout is NULL");
-    if (layout->struct_size < sizeof *layout)
-        return xccl_fail(XCCL_INVALID_ARGUMENT,
-                         "the layout's struct_size is %zu; set it to sizeof(xccl_alltoallv_layout)",
-                         layout->struct_size);
     if (xccl_comm_size(comm) > XCCL_ALLTOALLV_RANKS)
         return xccl_fail(XCCL_UNSUPPORTED,
                          "alltoallv: takes up to %d ranks, not %d; split the communicator",

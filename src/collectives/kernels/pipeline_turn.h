@@ -75,7 +75,7 @@ XCCL_INLINE pipeline_turn first_turn(const xccl_arguments *call, xccl_team team)
     const xccl_mesh_handle *mesh = &call->scratch.mesh;
     xccl_span span = span_of_block(call, team);
     uint32_t half_bytes = (uint32_t)(mesh->size + 1) * (uint32_t)call->scratch.slot;
-    uint32_t half = 2 * team.block + (uint32_t)xccl_mesh_barriers(mesh, team) % 2;
+    uint32_t half = 2 * team.block + (uint32_t)xccl_mesh_barrier_count(mesh, team) % 2;
     pipeline_turn turn = {(int64_t)span.offset, (int64_t)(span.offset + span.bytes),
                           (int64_t)span.offset, half * half_bytes, (half ^ 1) * half_bytes};
     return turn;

@@ -58,7 +58,7 @@ static xccl_value expected_in(xccl_proof *proof, int32_t rank, int32_t part, xcc
     switch (proof->plan->info.goal) {
     case XCCL_PLAN_ALLREDUCE:
         return inputs(proof, 0, ranks, 0);
-    case XCCL_PLAN_REDUCESCATTER:
+    case XCCL_PLAN_REDUCE_SCATTER:
         return inputs(proof, 0, ranks, (uint64_t)rank * range.bytes);
     case XCCL_PLAN_ALLGATHER:
         return inputs(proof, part, 1, 0);

@@ -44,7 +44,7 @@ static void read_chunks(const xccl_field *gpu, xccl_plan *plan, uint32_t *chunks
         chunks[buffer] =
             (uint32_t)xccl_field_number(gpu, chunk_keys[buffer], 0, XCCL_PLAN_MAX_CHUNKS);
     xccl_plan_info *info = &plan->info;
-    uint64_t inputs = info->goal == XCCL_PLAN_REDUCESCATTER ? (uint64_t)info->ranks : 1;
+    uint64_t inputs = info->goal == XCCL_PLAN_REDUCE_SCATTER ? (uint64_t)info->ranks : 1;
     uint64_t outputs = info->goal == XCCL_PLAN_ALLGATHER ? (uint64_t)info->ranks : 1;
     uint32_t *input = &chunks[XCCL_PLAN_INPUT];
     uint32_t *output = &chunks[XCCL_PLAN_OUTPUT];

@@ -92,7 +92,7 @@ static xccl_status choose_calls(row *self, const xccl_plan *plan, size_t min_byt
     static const xccl_collective collectives[] = {[XCCL_PLAN_ALLREDUCE] = XCCL_ALLREDUCE,
                                                   [XCCL_PLAN_ALLGATHER] = XCCL_ALLGATHER,
                                                   [XCCL_PLAN_ALLTOALL] = XCCL_ALLTOALL,
-                                                  [XCCL_PLAN_REDUCESCATTER] = XCCL_REDUCE_SCATTER,
+                                                  [XCCL_PLAN_REDUCE_SCATTER] = XCCL_REDUCE_SCATTER,
                                                   [XCCL_PLAN_BROADCAST] = XCCL_BROADCAST};
     const xccl_plan_info *info = &plan->info;
     if (info->goal == XCCL_PLAN_CUSTOM || info->goal == XCCL_PLAN_SENDRECV)

@@ -114,7 +114,7 @@ static bool halves_keep_calls_apart(const xccl_plan *plan)
 {
     xccl_plan_goal goal = plan->info.goal;
     return plan->two_halves && (goal == XCCL_PLAN_ALLREDUCE || goal == XCCL_PLAN_ALLGATHER ||
-                                goal == XCCL_PLAN_REDUCESCATTER || goal == XCCL_PLAN_ALLTOALL);
+                                goal == XCCL_PLAN_REDUCE_SCATTER || goal == XCCL_PLAN_ALLTOALL);
 }
 
 static void describe_run(xccl_plan_binding *binding)

@@ -4,7 +4,7 @@
 
 #include <xccl/device/target.h>
 
-XCCL_INLINE uint64_t xccl_global_address(const void *pointer)
+XCCL_HELPER uint64_t xccl_global_address(const void *pointer)
 {
     return __cvta_generic_to_global(pointer);
 }

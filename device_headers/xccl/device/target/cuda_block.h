@@ -44,7 +44,7 @@ XCCL_INLINE uint64_t xccl_now_ns(void)
 }
 
 /* The wait comes first: the other way round, early kernels pile up and starve other ranks. */
-XCCL_INLINE void xccl_kernel_begin(xccl_launch_handle launch)
+XCCL_HELPER void xccl_kernel_begin(xccl_launch_handle launch)
 {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -56,7 +56,7 @@ XCCL_INLINE void xccl_kernel_begin(xccl_launch_handle launch)
 }
 
 /* The release pairs with the wait of the order's next stream, or with the host's read. */
-XCCL_INLINE void xccl_kernel_end(xccl_launch_handle launch)
+XCCL_HELPER void xccl_kernel_end(xccl_launch_handle launch)
 {
     if (!launch.ended)
         return;

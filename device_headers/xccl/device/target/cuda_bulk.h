@@ -7,7 +7,7 @@
 
 enum { XCCL_HAS_BULK = 1 };
 
-XCCL_INLINE uint32_t xccl_shared_address(const void *pointer)
+XCCL_HELPER uint32_t xccl_shared_address(const void *pointer)
 {
     return (uint32_t)__cvta_generic_to_shared(pointer);
 }
@@ -18,26 +18,26 @@ XCCL_INLINE void xccl_async_fence(void)
     asm volatile("fence.proxy.async;" ::: "memory");
 }
 
-XCCL_INLINE void xccl_async_flag_open(uint64_t *flag)
+XCCL_HELPER void xccl_async_flag_open(uint64_t *flag)
 {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(xccl_shared_address(flag))
                  : "memory");
 }
 
-XCCL_INLINE void xccl_async_flag_close(uint64_t *flag)
+XCCL_HELPER void xccl_async_flag_close(uint64_t *flag)
 {
     asm volatile("mbarrier.inval.shared::cta.b64 [%0];" ::"r"(xccl_shared_address(flag))
                  : "memory");
 }
 
 /* For a load that was made without the copy unit. */
-XCCL_INLINE void xccl_async_flag_flip(uint64_t *flag)
+XCCL_HELPER void xccl_async_flag_flip(uint64_t *flag)
 {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(xccl_shared_address(flag))
                  : "memory");
 }
 
-XCCL_INLINE bool xccl_async_flag_left(uint64_t *flag, uint32_t parity)
+XCCL_HELPER bool xccl_async_flag_left(uint64_t *flag, uint32_t parity)
 {
     uint32_t left;
     asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2;"
@@ -48,7 +48,7 @@ XCCL_INLINE bool xccl_async_flag_left(uint64_t *flag, uint32_t parity)
     return left != 0;
 }
 
-XCCL_INLINE void xccl_async_load(void *shared, const void *from, uint32_t bytes, uint64_t *flag)
+XCCL_HELPER void xccl_async_load(void *shared, const void *from, uint32_t bytes, uint64_t *flag)
 {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%3], %2;"
                  " cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
@@ -57,7 +57,7 @@ XCCL_INLINE void xccl_async_load(void *shared, const void *from, uint32_t bytes,
                  : "memory");
 }
 
-XCCL_INLINE void xccl_async_store(void *to, const void *shared, uint32_t bytes)
+XCCL_HELPER void xccl_async_store(void *to, const void *shared, uint32_t bytes)
 {
     asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;"
                  " cp.async.bulk.commit_group;" ::"l"(xccl_global_address(to)),
@@ -66,7 +66,7 @@ XCCL_INLINE void xccl_async_store(void *to, const void *shared, uint32_t bytes)
 }
 
 /* Waits until this thread's stores, or all but the latest, have read their sources. */
-XCCL_INLINE void xccl_async_wait_reads(bool but_latest)
+XCCL_HELPER void xccl_async_wait_reads(bool but_latest)
 {
     if (but_latest)
         asm volatile("cp.async.bulk.wait_group.read 1;" ::: "memory");
@@ -74,7 +74,7 @@ XCCL_INLINE void xccl_async_wait_reads(bool but_latest)
         asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
 }
 
-XCCL_INLINE void xccl_async_wait_writes(void)
+XCCL_HELPER void xccl_async_wait_writes(void)
 {
     asm volatile("cp.async.bulk.wait_group 0;" ::: "memory");
 }

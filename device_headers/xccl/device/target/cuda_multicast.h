@@ -9,7 +9,7 @@ enum { XCCL_HAS_MULTICAST = 1 };
 
 /* A multicast address and an ordinary one are aliases of the same memory, and no other fence orders
  * accesses through the one with those through the other. */
-XCCL_INLINE void xccl_multicast_fence(void)
+XCCL_HELPER void xccl_multicast_fence(void)
 {
     asm volatile("fence.proxy.alias;" ::: "memory");
 }
@@ -71,7 +71,7 @@ typedef union xccl_multicast_lanes {
     double f64[2];
 } xccl_multicast_lanes;
 
-XCCL_INLINE xccl_vector xccl_multicast_load_reduce(xccl_dtype dtype, xccl_op op, const void *from)
+XCCL_HELPER xccl_vector xccl_multicast_load_reduce(xccl_dtype dtype, xccl_op op, const void *from)
 {
     uint64_t address = xccl_global_address(from);
     bool narrow = dtype == XCCL_INT32 || dtype == XCCL_UINT32;
@@ -89,14 +89,14 @@ XCCL_INLINE xccl_vector xccl_multicast_load_reduce(xccl_dtype dtype, xccl_op op,
 }
 
 /* A store moves bits, whatever its type says. */
-XCCL_INLINE void xccl_multicast_store(void *to, xccl_vector value)
+XCCL_HELPER void xccl_multicast_store(void *to, xccl_vector value)
 {
     uint64_t address = xccl_global_address(to);
     xccl_multicast_lanes lanes = {value};
     XCCL_MULTIMEM_WRITE_VECTOR("multimem.st.relaxed.sys.global.v4.f32", "f", lanes.f32);
 }
 
-XCCL_INLINE void xccl_multicast_reduce_into(xccl_dtype dtype, xccl_op op, void *to,
+XCCL_HELPER void xccl_multicast_reduce_into(xccl_dtype dtype, xccl_op op, void *to,
                                             xccl_vector value)
 {
     uint64_t address = xccl_global_address(to);

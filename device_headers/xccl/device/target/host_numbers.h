@@ -56,7 +56,7 @@ XCCL_INLINE float xccl_float16_to_float(uint16_t bits)
     return xccl_float_from_bits(sign | xccl_float_to_bits((float)magnitude / 16777216.0f));
 }
 
-XCCL_INLINE uint32_t xccl_float16_round(float value)
+XCCL_HELPER uint32_t xccl_float16_round(float value)
 {
     uint32_t sign = xccl_float_to_bits(value) >> 16 & 0x8000u;
     uint32_t magnitude = xccl_float_to_bits(value) & 0x7fffffffu;

@@ -6,23 +6,23 @@
 
 enum { XCCL_HAS_MULTICAST = 0 };
 
-XCCL_INLINE void xccl_multicast_fence(void)
+XCCL_HELPER void xccl_multicast_fence(void)
 {
 }
 
-XCCL_INLINE xccl_vector xccl_multicast_load_reduce(xccl_dtype dtype, xccl_op op, const void *from)
+XCCL_HELPER xccl_vector xccl_multicast_load_reduce(xccl_dtype dtype, xccl_op op, const void *from)
 {
     (void)dtype, (void)op, (void)from;
     xccl_vector none = {0, 0};
     return none;
 }
 
-XCCL_INLINE void xccl_multicast_store(void *to, xccl_vector value)
+XCCL_HELPER void xccl_multicast_store(void *to, xccl_vector value)
 {
     (void)to, (void)value;
 }
 
-XCCL_INLINE void xccl_multicast_reduce_into(xccl_dtype dtype, xccl_op op, void *to,
+XCCL_HELPER void xccl_multicast_reduce_into(xccl_dtype dtype, xccl_op op, void *to,
                                             xccl_vector value)
 {
     (void)dtype, (void)op, (void)to, (void)value;

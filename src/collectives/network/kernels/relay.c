@@ -242,7 +242,7 @@ XCCL_INLINE void relay_body(const xccl_relay_arguments *call, xccl_team team)
     relay_turn turn = {call,
                        {offset, xccl_remaining(call->flow.shard, offset, call->span)},
                        first * call->step,
-                       2 * team.block + (uint32_t)xccl_mesh_barriers(&relay->mesh, team) % 2,
+                       2 * team.block + (uint32_t)xccl_mesh_barrier_count(&relay->mesh, team) % 2,
                        2 * team.block + relay->halves[team.block]};
     uint64_t end = turn.span.bytes + last * call->step;
 
