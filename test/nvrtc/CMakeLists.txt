@@ -1,0 +1,6 @@
+find_library(XCCL_NVRTC nvrtc HINTS ${XCCL_CUDA_INCLUDE}/.. PATH_SUFFIXES lib64 lib)
+if(XCCL_NVRTC AND EXISTS ${XCCL_CUDA_INCLUDE}/nvrtc.h)
+  add_executable(xccl_nvrtc_compile compile.c)
+  target_include_directories(xccl_nvrtc_compile SYSTEM PRIVATE ${XCCL_CUDA_INCLUDE})
+  target_link_libraries(xccl_nvrtc_compile PRIVATE ${XCCL_NVRTC})
+endif()
