@@ -4,7 +4,7 @@
 set -uo pipefail
 # shellcheck source=test/package/user.sh
 source "$(dirname "${BASH_SOURCE[0]}")/user.sh" "$@"
-bare=(-DXCCL_WITH_{CUDA,IB,JSON,NUMA}=OFF -DXCCL_WERROR=ON)
+bare=(-DXCCL_WITH_{CUDA,IB,JSON,NUMA}"=OFF" -DXCCL_WERROR=ON)
 
 # The working tree as it is now, committed or not.
 make_repository() {
