@@ -1,6 +1,8 @@
 # The xccl command. It sees only the public headers.
 add_library(xccl_command_objects OBJECT
-  command.c info.c json.c main.c output.c run.c values.c
+  command.c json.c main.c output.c run.c values.c
+  info/advice.c info/as_json.c info/as_text.c info/findings.c info/info.c info/pairs.c
+  info/roster.c info/survey.c info/system.c
   launch/environment.c launch/job.c launch/layout.c launch/mps.c launch/process.c
   launch/supervisor.c
   trace/recording.c trace/summary.c trace/timeline.c trace/trace.c
@@ -9,7 +11,7 @@ add_library(xccl_command_objects OBJECT
   tune/findings.c tune/search.c tune/tune.c
   plan/inspect.c plan/plan.c plan/run.c
   perf/pair.c perf/primitive.c perf/primitive_sweep.c)
-xccl_add_kernels(xccl_command_objects perf/kernels.c perf/primitive_kernels.c)
+xccl_add_kernels(xccl_command_objects info/rally.c perf/kernels.c perf/primitive_kernels.c)
 target_include_directories(xccl_command_objects PRIVATE .)
 target_link_libraries(xccl_command_objects PUBLIC xccl::xccl m)
 

@@ -1,7 +1,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <xccl/bootstrap.h>
 #include <xccl/error.h>
+#include <xccl/settings.h>
 #include <xccl/version.h>
 
 #include "command.h"
@@ -28,6 +30,24 @@ static void print_usage(FILE *stream)
     fprintf(stream, "\nEach command has --help.\n");
 }
 
+static void hint(void *command, const char *name, const char *nearest)
+{
+    if (nearest)
+        fprintf(stderr, "xccl %s: %s is not a setting; did you mean %s?\n", *(const char **)command,
+                name, nearest);
+}
+
+/* The library prints nothing unasked, so its command does, once in a job. `info` has its own way.
+ */
+static void hint_at_settings(const xccl_command *command)
+{
+    xccl_launcher_info launcher = {.struct_size = sizeof launcher};
+    const char *name = command->name;
+    (void)xccl_launcher_detect(&launcher);
+    if (launcher.rank == 0 && command != &xccl_info_command)
+        xccl_settings_list_unknown(hint, (void *)&name);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2) {
@@ -47,5 +67,6 @@ int main(int argc, char **argv)
         fprintf(stderr, "xccl: unknown command: %s\n", xccl_last_error());
         return XCCL_EXIT_USAGE;
     }
+    hint_at_settings(commands[index]);
     return commands[index]->main(argc - 1, argv + 1);
 }

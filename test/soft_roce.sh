@@ -15,6 +15,10 @@ info_names_the_port() {
     "$bin/xccl" info | grep -F "rxe0:1: RoCE, MTU $1, GID 1 (::ffff:192.0.2.1); chosen"
 }
 
+info_times_a_pair() {
+    "$bin/xccl" run --hosts 1,1 "$bin/xccl" info | grep -E "^pair +0 1 +ib +[0-9.]+ us"
+}
+
 allreduce_is_right() {
     local lines
     lines=$(XCCL_NET=ib "$bin/xccl" perf allreduce --ranks 4 --hosts 2 -b 8 -e 2M -f 64 -n 2 -w 1 \
@@ -24,6 +28,7 @@ allreduce_is_right() {
 }
 
 check "xccl info" info_names_the_port 4096 || { totals; exit; }
+check "xccl info in a job" info_times_a_pair
 check "xccl perf allreduce" allreduce_is_right
 tally "port channels" "$bin/xccl_mp_unit" --verbose --keep 'port_channel.*_ib'
 tally "connections" "$bin/xccl_mp_unit" --verbose --keep 'connection.*'

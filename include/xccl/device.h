@@ -26,8 +26,9 @@ typedef struct xccl_device_info {
     int processors;   /* SMs that this process may use, or CPUs */
     int numa_node;    /* -1 if unknown */
     size_t memory_bytes;
-    bool multicast; /* the driver offers NVLink multicast */
-    bool mps;       /* this process is a client of an MPS server */
+    bool multicast;     /* the driver offers NVLink multicast */
+    bool mps;           /* this process is a client of an MPS server; known from CUDA 12.3 */
+    int driver_version; /* 12040 for a driver of CUDA 12.4; 0 on the host backend */
 } xccl_device_info;
 
 /* "cuda" or "host"; NULL for anything else. */

@@ -41,4 +41,10 @@ XCCL_API xccl_status xccl_setting_suggest(const char *name, const char *value);
 /* Reads every setting and returns the first error. */
 XCCL_API xccl_status xccl_settings_check(void);
 
+/* Calls `visit` for each variable that starts with XCCL_, in any case, and is no setting. `nearest`
+ * is the setting that it may have meant, or NULL. `name` is valid during the call. */
+XCCL_API void xccl_settings_list_unknown(void (*visit)(void *user, const char *name,
+                                                       const char *nearest),
+                                         void *user);
+
 #endif

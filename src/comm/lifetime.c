@@ -3,6 +3,7 @@
 
 #include "channels/window.h"
 #include "comm/assemble.h"
+#include "platform/settings.h"
 
 #include <xccl/struct_size.h>
 
@@ -75,7 +76,7 @@ static xccl_status meet_and_create(const xccl_unique_id *id, int rank, int size,
         status = xccl_comm_create(bootstrap, config, comm);
     if (status != XCCL_OK)
         xccl_bootstrap_destroy(bootstrap);
-    return status;
+    return xccl_settings_mention_unknown(status);
 }
 
 xccl_status xccl_comm_create_from_env(const xccl_comm_config *config, xccl_comm **comm)

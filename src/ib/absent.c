@@ -15,6 +15,11 @@ xccl_status xccl_ib_probe(xccl_device *device)
     return refuse();
 }
 
+xccl_status xccl_gpu_direct_probe(xccl_device *device)
+{
+    return xccl_ib_probe(device);
+}
+
 xccl_status xccl_ib_open(const xccl_transport_setup *setup, xccl_carrier *out)
 {
     (void)setup;

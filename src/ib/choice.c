@@ -4,6 +4,7 @@
 #include <string.h>
 
 enum { ANY_PORT = 0, MOST_PORT = 255 };
+enum { ROCE_V2 = 2, BEYOND_LINK = 4 }; /* what each adds to the reach of a GID */
 
 typedef struct entry {
     const char *name;
@@ -69,7 +70,12 @@ static int reach_of(const xccl_ib_gid *gid)
     bool is_ipv4 = memcmp(bytes, ipv4_prefix, sizeof ipv4_prefix) == 0;
     bool is_link_local = is_ipv4 ? bytes[12] == 169 && bytes[13] == 254
                                  : bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80;
-    return 4 * !is_link_local + 2 * gid->is_roce_v2 + is_ipv4;
+    return BEYOND_LINK * !is_link_local + ROCE_V2 * gid->is_roce_v2 + is_ipv4;
+}
+
+bool xccl_ib_gid_is_routable(const xccl_ib_gid *gid)
+{
+    return reach_of(gid) >= BEYOND_LINK + ROCE_V2;
 }
 
 const xccl_ib_gid *xccl_ib_choose_gid(const xccl_ib_port *port, int wanted)

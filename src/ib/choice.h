@@ -40,6 +40,8 @@ typedef struct xccl_ib_wish {
 bool xccl_ib_list_is_valid(const char *list);
 bool xccl_ib_list_admits(const char *list, const char *name, int port);
 
+bool xccl_ib_gid_is_routable(const xccl_ib_gid *gid);
+
 /* The entry with index `wanted`, or for -1 the one that reaches farthest. NULL if there is none. */
 const xccl_ib_gid *xccl_ib_choose_gid(const xccl_ib_port *port, int wanted);
 

@@ -3,6 +3,8 @@
 #include "ib/queue_pair.h"
 #include "runtime/rdma.h"
 
+#include <xccl/nic.h>
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -114,4 +116,29 @@ unsigned xccl_ib_gpu_test(const xccl_ib_nic *nic, xccl_device *device)
             ways |= way;
     (void)xccl_free(gpu);
     return ways;
+}
+
+static const char *find_obstacle(const xccl_ib_nic *nic, xccl_device *device)
+{
+    if (xccl_device_get_info(device)->backend != XCCL_BACKEND_CUDA)
+        return "the device is no GPU";
+    if (nic->options.stage != XCCL_IB_STAGE_AUTO)
+        return "XCCL_IB_STAGE turns it off";
+    if (!xccl_ib_gpu_test(nic, device))
+        return "neither dma-buf nor peer memory passed the test";
+    return xccl_rdma_keeps_order(device) ? NULL
+                                         : "the GPU does not promise that writes keep their order";
+}
+
+xccl_status xccl_gpu_direct_probe(xccl_device *device)
+{
+    if (!device)
+        return xccl_fail(XCCL_INVALID_ARGUMENT, "xccl_gpu_direct_probe: device must not be NULL");
+    xccl_ib_nic *nic = NULL;
+    xccl_status status = xccl_ib_nic_open(device, &nic);
+    if (status != XCCL_OK)
+        return status;
+    const char *obstacle = find_obstacle(nic, device);
+    xccl_ib_nic_close(nic);
+    return obstacle ? xccl_fail(XCCL_UNSUPPORTED, "%s", obstacle) : XCCL_OK;
 }

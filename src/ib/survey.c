@@ -162,7 +162,9 @@ static xccl_nic_info describe(const xccl_ib_survey *survey, int position)
                           .mtu = xccl_ib_choose_mtu(port->mtu, port->mtu, survey->options.mtu),
                           .gid_index = gid ? gid->index : -1,
                           .unfit = xccl_ib_judge_port(port, &survey->wish),
-                          .chosen = position == survey->chosen};
+                          .chosen = position == survey->chosen,
+                          .routable = gid && xccl_ib_gid_is_routable(gid),
+                          .numa_node = port->place.numa_node};
     memcpy(info.name, port->name, sizeof info.name);
     if (gid)
         inet_ntop(AF_INET6, gid->bytes, info.gid, sizeof info.gid);

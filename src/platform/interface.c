@@ -2,6 +2,9 @@
 
 #include "platform/error.h"
 
+#include <xccl/nic.h>
+#include <xccl/settings.h>
+
 #include <errno.h>
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -117,5 +120,20 @@ xccl_status xccl_interface_find(const char *filter, const xccl_address *root, xc
     xccl_status status = xccl_interface_choose(interfaces, count, filter, root, out);
     free(interfaces);
     freeifaddrs(first);
+    return status;
+}
+
+xccl_status xccl_interface_probe(char *out, size_t capacity)
+{
+    if (!out)
+        return xccl_fail(XCCL_INVALID_ARGUMENT, "xccl_interface_probe: out must not be NULL");
+    char filter[XCCL_SETTING_CAPACITY];
+    xccl_interface interface = {0};
+    xccl_status status = xccl_setting_text("XCCL_SOCKET_IFNAME", filter, sizeof filter);
+    if (status == XCCL_OK)
+        status = xccl_interface_find(filter, NULL, &interface);
+    if (status == XCCL_OK)
+        snprintf(out, capacity, "%s (%s)", interface.name,
+                 xccl_address_format(&interface.address).text);
     return status;
 }

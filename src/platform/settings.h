@@ -26,4 +26,12 @@ const xccl_setting_row *xccl_setting_row_at(size_t index);
 /* The position of a choice's value among its words, or `otherwise`. Sets no error. */
 int xccl_setting_choice(const char *name, int otherwise);
 
+/* The name of the setting that `name`, which starts with XCCL_ in any case, may stand for; NULL if
+ * none is near. Pure. */
+const char *xccl_setting_nearest(const char *name);
+
+/* Tells of variables that are nearly settings: in the log if `status` is XCCL_OK, else at the end
+ * of this thread's message. Returns `status`. */
+xccl_status xccl_settings_mention_unknown(xccl_status status);
+
 #endif

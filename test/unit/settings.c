@@ -1,5 +1,6 @@
 #include "suite.h"
 
+#include "platform/settings.h"
 #include "platform/settings_parse.h"
 
 #include <xccl/settings.h>
@@ -124,8 +125,49 @@ START_TEST(the_log_follows_its_setting)
 }
 END_TEST
 
+static const char *const misspelt[][2] = {
+    {"XCCL_TIMOUT", "XCCL_TIMEOUT"},
+    {"XCCL_ROTO", "XCCL_ROOT"},
+    {"xccl_log", "XCCL_LOG"},
+    {"XCCL_HOSTID", "XCCL_HOST_ID"},
+    {"XCCL_PLAN", "XCCL_PLANS"},
+    {"XCCL_IB_TIMOUT", "XCCL_IB_TIMEOUT"},
+    {"XCCL_TIMEOUT_MS", "XCCL_TIMEOUT"},
+    {"XCCL_LOG_LEVEL", "XCCL_LOG"},
+    {"XCCL_TOKEN", "XCCL_JOB_TOKEN"},
+    {"XCCL_DEBUG", "XCCL_LOG"},
+    {"XCCL_IB_TC", "XCCL_IB_TRAFFIC_CLASS"},
+    {"XCCL_HOME", NULL},
+    {"XCCL_DIR", NULL},
+    {"XCCL_VERSION", NULL},
+    {"XCCL_TEST_PLANS", NULL},
+    {"XCCL_", NULL},
+    {"XCCL_A_NAME_THAT_IS_FAR_LONGER_THAN_THAT_OF_ANY_SETTING_AND_GOES_ON_AND_ON", NULL}};
+
+START_TEST(the_nearest_name_is_found)
+{
+    ck_assert_pstr_eq(xccl_setting_nearest(misspelt[_i][0]), misspelt[_i][1]);
+}
+END_TEST
+
+START_TEST(a_failure_names_a_misspelt_variable_but_not_its_value)
+{
+    clearenv();
+    setenv("XCCL_JOB_TOKNE", "sesame", 1);
+    setenv("XCCL_HOME", "/opt", 1);
+    for (size_t i = 0; xccl_setting_at(i); i++)
+        setenv(xccl_setting_at(i)->name, "", 1);
+    xccl_status status = xccl_settings_mention_unknown(xccl_fail(XCCL_TIMED_OUT, "late"));
+    ck_assert_int_eq(status, XCCL_TIMED_OUT);
+    ck_assert_str_eq(xccl_last_error(),
+                     "late (XCCL_JOB_TOKNE is not a setting; did you mean XCCL_JOB_TOKEN?)");
+}
+END_TEST
+
 UNIT_SUITE(settings)
 {
+    tcase_add_loop_test(tests, the_nearest_name_is_found, 0, UNIT_COUNT(misspelt));
+    tcase_add_test(tests, a_failure_names_a_misspelt_variable_but_not_its_value);
     tcase_add_loop_test(tests, integers_are_read, 0, UNIT_COUNT(integers));
     tcase_add_loop_test(tests, durations_are_read, 0, UNIT_COUNT(durations));
     tcase_add_loop_test(tests, typed_values_read_like_clean_ones, 0, UNIT_COUNT(typed));

@@ -126,6 +126,7 @@ static xccl_status read_info(const xccl_gpu *gpu, xccl_device_info *info)
     info->architecture = 10 * attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                          attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     info->processors = attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    info->driver_version = xccl_cu.version;
     info->multicast = xccl_cu.version >= MULTICAST_SINCE && attribute(gpu, ATTRIBUTE_MULTICAST);
     info->mps = xccl_cu.version >= MPS_SINCE && attribute(gpu, ATTRIBUTE_MPS);
     return XCCL_OK;
