@@ -1,8 +1,10 @@
 #include "output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -39,13 +41,42 @@ xccl_status xccl_output_check(const char *path)
     return access(dirname(copy), W_OK | X_OK) == 0 ? XCCL_OK : refuse(path, errno);
 }
 
+/* Opens a file beside `path` that can take its place. NULL unless that is a regular file with one
+ * name, in a folder that can be written. */
+static FILE *open_successor(const char *path, char successor[PATH_MAX])
+{
+    struct stat old;
+    if (lstat(path, &old) != 0 || !S_ISREG(old.st_mode) || old.st_nlink != 1 ||
+        snprintf(successor, PATH_MAX, "%s.XXXXXX", path) >= PATH_MAX)
+        return NULL;
+    int descriptor = mkostemp(successor, O_CLOEXEC);
+    if (descriptor < 0)
+        return NULL;
+    FILE *stream =
+        fchmod(descriptor, old.st_mode & ACCESSPERMS) == 0 ? fdopen(descriptor, "w") : NULL;
+    if (!stream) {
+        close(descriptor);
+        unlink(successor);
+    }
+    return stream;
+}
+
 xccl_status xccl_output_write(const char *path, void (*print)(FILE *stream, const void *content),
                               const void *content)
 {
-    FILE *stream = fopen(path, "we");
+    char successor[PATH_MAX];
+    FILE *stream = open_successor(path, successor);
+    bool replaces = stream != NULL;
+    if (!replaces)
+        stream = fopen(path, "we");
     if (!stream)
         return refuse(path, errno);
     print(stream, content);
     bool lost = ferror(stream);
-    return fclose(stream) != 0 || lost ? refuse(path, errno) : XCCL_OK;
+    if (fclose(stream) == 0 && !lost && (!replaces || rename(successor, path) == 0))
+        return XCCL_OK;
+    xccl_status status = refuse(path, errno);
+    if (replaces)
+        unlink(successor);
+    return status;
 }

@@ -144,8 +144,8 @@ const xccl_command xccl_perf_command = {
         "COLLECTIVE is a name such as allreduce or alltoall, or all. Starts its own ranks,\n"
         "or joins a launcher's. Exits with status 1 if a result is wrong.\n"
         "In place of collectives it takes primitives, for all of them, or some of semaphore,\n"
-        "semaphore_relaxed, packet8, packet16, copy, put, get, port_signal, port_packet,\n"
-        "port_round_trip, port_put and comm_create.",
+        "semaphore_relaxed, packet8, packet16, copy, put, get, bulk_put, port_signal,\n"
+        "port_packet, port_round_trip, port_put and comm_create.",
     .flags = xccl_perf_flags,
     .main = perf,
 };

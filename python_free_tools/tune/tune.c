@@ -78,6 +78,7 @@ static int tune(int argc, char **argv)
         return xccl_command_fail(&xccl_tune_command);
     options.subject = findings;
     unsetenv("XCCL_TUNING"); /* it may name the very file that is missing or out of date */
+    unsetenv("XCCL_PLANS");  /* a plan would take the calls of every trial */
     int exit_status = xccl_perf_start(&options);
     if (exit_status != 0 || findings->count == 0) /* under a launcher, only rank 0 has any */
         return exit_status;

@@ -36,6 +36,23 @@ else
     skip "the timeline" "needs jq"
 fi
 
+# little BYTES NUMBER...
+little() {
+    local number place
+    for number in "${@:2}"; do
+        for ((place = 0; place < $1; place++)); do
+            printf '%b' "\\x$(printf %02x $((number >> 8 * place & 255)))"
+        done
+    done
+}
+# Version 1, byte by byte: rank 1 of 2 has waited 3 ms for rank 0.
+mkdir "$scratch/stored"
+{
+    printf 'xccltrc\0' && little 4 1 1 2 0 && little 8 77 1 0
+    little 8 1000000 4000000 0 && little 4 0 && little 2 4 0 && little 8 0 0 0 0
+} >"$scratch/stored/old.xccltrace"
+check "a trace of 0.1.0" ends 0 "rank 0 was waited for longest.* 3\.0+ ms" "$xccl" trace "$scratch/stored"
+
 files=("$scratch"/full/*.xccltrace)
 mkdir "$scratch/bad"
 damaged() { ends 1 "$1" "$xccl" trace "$scratch/bad"; }

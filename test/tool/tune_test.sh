@@ -8,7 +8,8 @@ perf=("$xccl" perf allreduce --sizes 64 -n 1 -w 0 --place out)
 quick=(-b 1K -e 4K -f 4 -n 1)
 
 check "a table for each job" ends 0 "allreduce, ranks 1.*alltoall in windows, ranks 2.*4096.*wrote" \
-    env XCCL_HOST_TEAM=2x1 XCCL_TUNING="$file" "$xccl" tune "$file" --ranks 1,2 "${quick[@]}"
+    env XCCL_HOST_TEAM=2x1 XCCL_TUNING="$file" XCCL_PLANS="$scratch/none" \
+    "$xccl" tune "$file" --ranks 1,2 "${quick[@]}"
 check "the rules reach the last size" prints 8 grep -c '"max_bytes":4096,' "$file"
 check "a folder that is not there" ends 1 "^xccl tune: cannot write" "$xccl" tune "$scratch/no/file"
 failure_keeps_the_file() {
@@ -17,6 +18,14 @@ failure_keeps_the_file() {
         cmp "$file" "$scratch/before"
 }
 check "a later job that fails keeps the old file" failure_keeps_the_file
+# A write that fails half-way must find the old file untouched.
+# shellcheck disable=SC2094
+replaces_whole() {
+    chmod 640 "$file" && cp "$file" "$scratch/before" || return
+    { ends 0 wrote "$xccl" tune "$file" --ranks 1,2 -e 1K -n 1 -R 0 && cmp - "$scratch/before"; } <"$file" &&
+        prints 640 stat -c %a "$file"
+}
+check "a new file takes the old one's place" replaces_whole
 refuses "name a file" tune --ranks 2
 refuses "barrier has only one algorithm" tune "$file" --collectives barrier
 
