@@ -16,8 +16,8 @@ typedef struct xccl_kernel_code {
 typedef struct xccl_kernel xccl_kernel;
 
 /* Loads the kernel completely, so that no launch has to. The device loads each image once; the
- * driver may make that wait for running kernels. The image and the entry's name must outlive the
- * kernel. Any thread may load kernels, and launch them. */
+ * driver may make that wait for running kernels. The image must stay until the kernel is
+ * unloaded. Any thread may load kernels, and launch them. */
 XCCL_API xccl_status xccl_kernel_load(xccl_device *device, const xccl_kernel_code *code,
                                       xccl_kernel **out);
 

@@ -8,8 +8,8 @@
 typedef struct xccl_mesh xccl_mesh;
 
 /* Registers and connects two buffers, which may be the same one, or NULL with 0 bytes for a barrier
- * alone. Sizes may differ between ranks. All ranks call it, and it blocks until all have; if it
- * fails on one it fails on all. */
+ * alone. They must outlive the mesh, and sizes may differ between ranks. All ranks call it, and it
+ * blocks until all have; if it fails on one it fails on all. */
 XCCL_API xccl_status xccl_mesh_create(xccl_comm *comm, void *send, size_t send_bytes, void *recv,
                                       size_t recv_bytes, xccl_mesh **out);
 

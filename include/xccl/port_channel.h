@@ -42,9 +42,9 @@ typedef struct xccl_port_mesh_config {
     xccl_proxy *proxy;
 } xccl_port_mesh_config;
 
-/* Registers and connects two buffers, which may be the same one, or NULL with 0 bytes. Sizes may
- * differ between ranks. All ranks call it, and it blocks until all have; if it fails on one it
- * fails on all. */
+/* Registers and connects two buffers, which may be the same one, or NULL with 0 bytes. They must
+ * outlive the mesh, and sizes may differ between ranks. All ranks call it, and it blocks until all
+ * have; if it fails on one it fails on all. */
 XCCL_API xccl_status xccl_port_mesh_create(xccl_comm *comm, void *send, size_t send_bytes,
                                            void *recv, size_t recv_bytes,
                                            const xccl_port_mesh_config *config,

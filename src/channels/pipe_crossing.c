@@ -10,13 +10,6 @@ void xccl_crossing_close(xccl_comm *comm, xccl_crossing *crossing)
     xccl_free(crossing->pinned);
 }
 
-/* Takes over the hold that a public call gave its user, which the communicator would release. */
-static void adopt(void *object)
-{
-    if (object)
-        xccl_object_withdraw(xccl_object_retain(object));
-}
-
 static xccl_status allocate(const xccl_pipes *pipes, xccl_crossing *crossing)
 {
     xccl_comm *comm = pipes->object.comm;
@@ -45,7 +38,7 @@ static xccl_status post(const xccl_pipes *pipes, int peer)
         status = xccl_connection_create(pipes->object.comm, peer, pipes->tag, &config, &connection);
     if (status == XCCL_OK)
         status = xccl_semaphore_create(connection, XCCL_SIGNAL_FROM_HOST, &crossing->semaphore);
-    adopt(crossing->semaphore);
+    xccl_object_adopt(crossing->semaphore);
     xccl_object_withdraw(connection);
     return status == XCCL_OK ? xccl_memory_send(crossing->memory, peer, pipes->tag) : status;
 }
@@ -92,7 +85,7 @@ static xccl_status complete(xccl_pipes *pipes, int peer)
     if (status == XCCL_OK)
         status = xccl_port_channel_create(crossing->semaphore, remote, crossing->memory, NULL,
                                           &crossing->port);
-    adopt(crossing->port);
+    xccl_object_adopt(crossing->port);
     xccl_object_withdraw(remote);
     return status == XCCL_OK ? publish_ends(pipes, peer) : status;
 }

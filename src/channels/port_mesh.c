@@ -33,13 +33,6 @@ static void destroy_mesh(xccl_object *object)
     xccl_object_release(mesh->send);
 }
 
-/* Turns the user's hold on what a public call made into the mesh's. Takes NULL. */
-static void adopt(void *object)
-{
-    if (object)
-        xccl_object_withdraw(xccl_object_retain(object));
-}
-
 static xccl_status post_spoke(xccl_port_mesh *mesh, int peer, xccl_transport transport)
 {
     xccl_comm *comm = mesh->object.comm;
@@ -48,10 +41,10 @@ static xccl_status post_spoke(xccl_port_mesh *mesh, int peer, xccl_transport tra
     xccl_tag tag = ~(xccl_tag)0 - (xccl_tag)(comm->meshes_made % (1u << 20));
     xccl_connection_config config = {.struct_size = sizeof config, .transport = transport};
     xccl_status status = xccl_connection_create(comm, peer, tag, &config, &to->connection);
-    adopt(to->connection);
+    xccl_object_adopt(to->connection);
     if (status == XCCL_OK)
         status = xccl_semaphore_create(to->connection, XCCL_SIGNAL_FROM_HOST, &to->semaphore);
-    adopt(to->semaphore);
+    xccl_object_adopt(to->semaphore);
     return status;
 }
 
@@ -64,7 +57,7 @@ static xccl_status complete_spoke(xccl_port_mesh *mesh, int peer, const uint8_t 
         xccl_memory_open_remote(mesh->object.comm, record, XCCL_MEMORY_SERIALIZED_MAX, &remote);
     if (status == XCCL_OK)
         status = xccl_port_channel_create(to->semaphore, remote, mesh->send, proxy, &to->channel);
-    adopt(to->channel);
+    xccl_object_adopt(to->channel);
     xccl_object_release(remote);
     return status == XCCL_OK ? xccl_port_channel_get_handle(to->channel, handle) : status;
 }

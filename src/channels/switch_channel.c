@@ -34,8 +34,7 @@ xccl_status xccl_switch_channel_create(xccl_window *window, xccl_switch_channel 
     xccl_status status = xccl_window_check_same(window);
     if (status == XCCL_OK)
         status = xccl_mesh_create(comm, NULL, 0, NULL, 0, &channel->mesh);
-    if (status == XCCL_OK) /* the channel's hold takes the place of the user's */
-        xccl_mesh_destroy(xccl_object_retain(channel->mesh));
+    xccl_object_adopt(channel->mesh);
     if (xccl_object_publish(channel, status))
         *out = channel;
     return status;

@@ -207,20 +207,20 @@ xccl_status xccl_window_deregister(xccl_window *window)
         return XCCL_OK;
     xccl_windows *windows = window->windows;
     xccl_comm *comm = windows->object.comm;
+    /* Kernels that start after these two writes leave the window alone. The serial goes first: a
+     * digest that counts the window as retired must never vouch for it. */
+    uint64_t digest = windows->digest + xccl_name_mix(0, window->serial);
+    xccl_status status = write_serial(window, 0);
+    if (status == XCCL_OK)
+        status =
+            xccl_memcpy(comm->config.device, &table_of(windows)->retired, &digest, sizeof digest);
+    if (status != XCCL_OK)
+        return xccl_comm_fail(comm, status);
+    windows->digest = digest;
     size_t index = 0;
     while (windows->extents[index].slot != window->slot)
         index++;
     windows->extents[index] = windows->extents[--windows->count];
-
-    /* Kernels that start after these two writes leave the window alone. The serial goes first: a
-     * digest that counts the window as retired must never vouch for it. */
-    windows->digest += xccl_name_mix(0, window->serial);
-    xccl_status status = write_serial(window, 0);
-    if (status == XCCL_OK)
-        status = xccl_memcpy(comm->config.device, &table_of(windows)->retired, &windows->digest,
-                             sizeof windows->digest);
-    if (status != XCCL_OK)
-        return xccl_comm_fail(comm, status);
 
     /* The caller may free its buffer now. No kernel needs this rank's own registration. */
     xccl_view *own = &window->views.of[comm->topology.local_rank];

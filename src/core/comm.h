@@ -6,6 +6,7 @@
 #include "core/history.h"
 #include "core/object.h"
 #include "core/report.h"
+#include "platform/error.h"
 #include "transport/transport.h"
 
 typedef struct xccl_slot {
@@ -74,13 +75,6 @@ static inline uint64_t xccl_message_tag(xccl_message_kind kind, uint64_t name)
 /* Folds `value` into a name that ranks can work out without talking. For a given `name`, different
  * values give different results. */
 uint64_t xccl_name_mix(uint64_t name, uint64_t value);
-
-/* The error for an argument of `function` that is NULL. */
-static inline xccl_status xccl_fail_null(const char *function, const char *argument)
-{
-    xccl_fail(XCCL_INVALID_ARGUMENT, "%s: %s is NULL", function, argument);
-    return XCCL_INVALID_ARGUMENT;
-}
 
 /* Checks that `peer` is a rank and that the communicator has not failed. */
 xccl_status xccl_comm_check_peer(const xccl_comm *comm, int peer);

@@ -68,7 +68,4 @@ xccl_status xccl_connection_poll(xccl_connection *connection, xccl_progress *pro
 
 extern const xccl_queue_calls xccl_connection_queue;
 
-/* Polls until `ticket` is done, or for ticket 0, until nothing is queued. */
-xccl_status xccl_connection_drive(xccl_connection *connection, uint64_t ticket);
-
 #endif

@@ -213,7 +213,8 @@ xccl_status xccl_connection_poll(xccl_connection *connection, xccl_progress *pro
     return leave(connection, status);
 }
 
-xccl_status xccl_connection_drive(xccl_connection *connection, uint64_t ticket)
+/* Polls until `ticket` is done, or for ticket 0, until nothing is queued. */
+static xccl_status drive(xccl_connection *connection, uint64_t ticket)
 {
     xccl_health *health = connection->object.comm->health;
     xccl_deadline deadline = xccl_deadline_after(health->timeout_seconds);
@@ -239,7 +240,7 @@ xccl_status xccl_connection_write(xccl_connection *connection, xccl_memory *remo
         return xccl_fail_null(__func__, !connection ? "connection" : !remote ? "remote" : "local");
     xccl_status status =
         xccl_connection_start_write(connection, remote, remote_offset, local, local_offset, bytes);
-    return status == XCCL_OK ? xccl_connection_drive(connection, 0) : status;
+    return status == XCCL_OK ? drive(connection, 0) : status;
 }
 
 xccl_status xccl_connection_add(xccl_connection *connection, xccl_memory *remote,
@@ -248,7 +249,7 @@ xccl_status xccl_connection_add(xccl_connection *connection, xccl_memory *remote
     if (!connection || !remote)
         return xccl_fail_null(__func__, connection ? "remote" : "connection");
     xccl_status status = xccl_connection_start_add(connection, remote, remote_offset, value);
-    return status == XCCL_OK ? xccl_connection_drive(connection, 0) : status;
+    return status == XCCL_OK ? drive(connection, 0) : status;
 }
 
 xccl_status xccl_connection_flush(xccl_connection *connection)
@@ -259,5 +260,5 @@ xccl_status xccl_connection_flush(xccl_connection *connection)
     xccl_status status = xccl_connection_complete(connection);
     if (status == XCCL_OK)
         status = xccl_connection_start_flush(connection, &ticket);
-    return status == XCCL_OK ? xccl_connection_drive(connection, ticket) : status;
+    return status == XCCL_OK ? drive(connection, ticket) : status;
 }

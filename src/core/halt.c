@@ -2,8 +2,6 @@
 
 #include "core/comm.h"
 
-#include <stdio.h>
-
 void xccl_halt_arm(xccl_halt *halt, uint32_t *flag)
 {
     pthread_mutex_lock(&halt->lock);
@@ -15,11 +13,11 @@ void xccl_halt_arm(xccl_halt *halt, uint32_t *flag)
 static bool raise_on_gpu(xccl_device *device, uint32_t *flag)
 {
     static const uint32_t raised = 1;
-    char message[XCCL_ERROR_CAPACITY];
-    snprintf(message, sizeof message, "%s", xccl_last_error());
+    xccl_saved_error error;
+    xccl_error_save(&error);
     if (xccl_memcpy(device, flag, &raised, sizeof raised) == XCCL_OK)
         return true;
-    xccl_fail(XCCL_OK, "%s", message);
+    xccl_error_restore(&error);
     return false;
 }
 

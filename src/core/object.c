@@ -2,7 +2,6 @@
 
 #include "core/comm.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 void *xccl_object_create(xccl_comm *comm, size_t bytes, void (*destroy)(xccl_object *object))
@@ -28,12 +27,12 @@ void xccl_object_release(void *object)
     /* The last holder acquires what the others released. */
     if (!header || __atomic_sub_fetch(&header->holders, 1, __ATOMIC_ACQ_REL) > 0)
         return;
-    char message[XCCL_ERROR_CAPACITY];
-    snprintf(message, sizeof message, "%s", xccl_last_error());
+    xccl_saved_error error;
+    xccl_error_save(&error);
     xccl_report_withdraw(header);
     header->destroy(header);
     free(header);
-    xccl_fail(XCCL_OK, "%s", message);
+    xccl_error_restore(&error);
 }
 
 bool xccl_object_publish(void *object, xccl_status status)
@@ -58,6 +57,12 @@ void xccl_object_withdraw(void *object)
     LIST_REMOVE(header, link);
     pthread_mutex_unlock(&header->comm->lock);
     xccl_object_release(header);
+}
+
+void xccl_object_adopt(void *object)
+{
+    if (object)
+        xccl_object_withdraw(xccl_object_retain(object));
 }
 
 void xccl_objects_withdraw_all(xccl_comm *comm)

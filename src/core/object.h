@@ -40,6 +40,9 @@ bool xccl_object_publish(void *object, xccl_status status);
 /* Releases the user's hold. Takes NULL. */
 void xccl_object_withdraw(void *object);
 
+/* Turns the user's hold on what a public call made into the caller's. Takes NULL. */
+void xccl_object_adopt(void *object);
+
 /* Releases every hold that the user has left, latest first. */
 void xccl_objects_withdraw_all(xccl_comm *comm);
 

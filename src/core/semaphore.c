@@ -1,6 +1,7 @@
 #include "core/semaphore.h"
 
 #include "core/trace.h"
+#include "platform/failure_text.h"
 #include <stddef.h>
 
 /* Of `device_words`. The sink takes the signals for a peer that left before they could be set up.

@@ -12,6 +12,16 @@ const char *xccl_last_error(void)
     return message;
 }
 
+void xccl_error_save(xccl_saved_error *out)
+{
+    memcpy(out->message, message, strlen(message) + 1);
+}
+
+void xccl_error_restore(const xccl_saved_error *saved)
+{
+    memcpy(message, saved->message, strlen(saved->message) + 1);
+}
+
 const char *xccl_status_name(xccl_status status)
 {
     static const char *const names[] = {

@@ -51,8 +51,4 @@ void xccl_health_hint(xccl_health *health, const char *hint);
 void xccl_health_depart(xccl_health *health, int rank);
 bool xccl_health_has_departed(const xccl_health *health, int rank);
 
-/* Puts a failed wait or transfer of `rank` into words. Pure. */
-void xccl_failure_describe(const xccl_device_failure *failure, int rank, double timeout_seconds,
-                           char *out, size_t capacity);
-
 #endif

@@ -1,4 +1,5 @@
-#include <xccl/error.h>
+#include "platform/error.h"
+
 #include <xccl/struct_size.h>
 
 #include <string.h>
@@ -24,7 +25,7 @@ static xccl_status check_size(const char *type, const void *given, size_t given_
 xccl_status xccl_struct_read(const char *type, const void *given, void *out, size_t bytes)
 {
     if (!type || !out)
-        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: type and out must not be NULL", __func__);
+        return xccl_fail_null(__func__, "type or out");
     if (bytes < sizeof bytes)
         return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: %zu bytes have no room for struct_size",
                          __func__, bytes);

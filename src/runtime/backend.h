@@ -3,6 +3,7 @@
 #ifndef XCCL_RUNTIME_BACKEND_H
 #define XCCL_RUNTIME_BACKEND_H
 
+#include "platform/error.h"
 #include "runtime/copier.h"
 #include "runtime/multicast.h"
 #include "runtime/retain.h"
@@ -126,16 +127,13 @@ struct xccl_backend_table {
     xccl_status (*copier_copy)(xccl_copier *copier, void *to, const void *from, size_t bytes);
     /* NULL where a copy is done when it returns. */
     xccl_status (*copier_write_word)(xccl_copier *copier, void *to, uint64_t data, size_t bytes);
-    xccl_status (*copier_update)(xccl_copier *copier, uint64_t *word, uint64_t value, bool add);
+    xccl_status (*copier_add)(xccl_copier *copier, uint64_t *word, uint64_t value);
     xccl_status (*copier_mark)(xccl_copier *copier, xccl_ticket *out);
     xccl_status (*copier_poll)(xccl_copier *copier, xccl_ticket ticket, bool *done);
 };
 
 extern const xccl_backend_table xccl_host_backend;
 extern const xccl_backend_table xccl_cuda_backend;
-
-/* XCCL_INVALID_ARGUMENT, with a message that names the call and what must not be NULL. */
-xccl_status xccl_fail_null(const char *call, const char *parameters);
 
 /* The size of one of the chunks of a share, or 0 past the last. */
 size_t xccl_share_chunk_bytes(const xccl_share *share, uint32_t chunk);

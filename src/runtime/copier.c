@@ -50,13 +50,10 @@ xccl_status xccl_copier_write_word(xccl_copier *copier, void *to, uint64_t data,
                                     : table->copier_copy(copier, to, &data, bytes);
 }
 
-void xccl_update_word(uint64_t *word, uint64_t value, bool add)
+void xccl_add_to_word(uint64_t *word, uint64_t value)
 {
     /* Release pairs with the acquiring load of whoever waits for the word. */
-    if (add)
-        __atomic_fetch_add(word, value, __ATOMIC_RELEASE);
-    else
-        __atomic_store_n(word, value, __ATOMIC_RELEASE);
+    __atomic_fetch_add(word, value, __ATOMIC_RELEASE);
 }
 
 void xccl_land_words(void *to, const void *from, size_t bytes)
@@ -76,22 +73,12 @@ void xccl_land_words(void *to, const void *from, size_t bytes)
     memcpy(target + done, source + done, bytes - done);
 }
 
-static xccl_status update(xccl_copier *copier, uint64_t *word, uint64_t value, bool add)
+xccl_status xccl_copier_add(xccl_copier *copier, uint64_t *word, uint64_t value)
 {
     if (!word || (uintptr_t)word % sizeof *word != 0)
         return xccl_fail(XCCL_INVALID_ARGUMENT,
                          "a counter must be aligned to 8 bytes, but is at %p", (void *)word);
-    return copier->device->table->copier_update(copier, word, value, add);
-}
-
-xccl_status xccl_copier_store(xccl_copier *copier, uint64_t *word, uint64_t value)
-{
-    return update(copier, word, value, false);
-}
-
-xccl_status xccl_copier_add(xccl_copier *copier, uint64_t *word, uint64_t value)
-{
-    return update(copier, word, value, true);
+    return copier->device->table->copier_add(copier, word, value);
 }
 
 xccl_status xccl_copier_mark(xccl_copier *copier, xccl_ticket *out)

@@ -29,11 +29,8 @@ xccl_status xccl_copier_copy(xccl_copier *copier, void *to, const void *from, si
 /* Writes the low 4 or 8 bytes of `data` to a place aligned to that, sooner than a copy would. */
 xccl_status xccl_copier_write_word(xccl_copier *copier, void *to, uint64_t data, size_t bytes);
 
-/* Stores an aligned word whole, with release order. */
-xccl_status xccl_copier_store(xccl_copier *copier, uint64_t *word, uint64_t value);
-
 /* Adds to an aligned word with release order, atomically against the adds of all copiers on the
- * host. On GPU memory that takes a kernel, so a word's only writer does better to store. */
+ * host. On GPU memory that takes a kernel. */
 xccl_status xccl_copier_add(xccl_copier *copier, uint64_t *word, uint64_t value);
 
 /* A ticket that is done once all operations so far have ended. */
@@ -42,8 +39,8 @@ xccl_status xccl_copier_mark(xccl_copier *copier, xccl_ticket *out);
 /* Does not wait. Fails if the GPU has failed, since the ticket would never be done. */
 xccl_status xccl_copier_poll(xccl_copier *copier, xccl_ticket ticket, bool *done);
 
-/* A store or an add with release order, done by this thread on host memory. */
-void xccl_update_word(uint64_t *word, uint64_t value, bool add);
+/* An add with release order, done by this thread on host memory. */
+void xccl_add_to_word(uint64_t *word, uint64_t value);
 
 /* A copy by this thread in which no aligned word of `to` is ever seen half written. */
 void xccl_land_words(void *to, const void *from, size_t bytes);

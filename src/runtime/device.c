@@ -11,11 +11,6 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static xccl_device *opened[XCCL_BACKEND_HOST + 1];
 
-xccl_status xccl_fail_null(const char *call, const char *parameters)
-{
-    return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: %s must not be NULL", call, parameters);
-}
-
 const char *xccl_backend_name(xccl_backend backend)
 {
     if (backend == XCCL_BACKEND_CUDA)
@@ -134,7 +129,7 @@ const xccl_device_info *xccl_device_get_info(const xccl_device *device)
 xccl_status xccl_device_free_bytes(xccl_device *device, size_t *out)
 {
     if (!device || !out)
-        return xccl_fail_null(__func__, "device and out");
+        return xccl_fail_null(__func__, "device or out");
     return device->table->free_bytes(device, out);
 }
 
@@ -151,14 +146,14 @@ xccl_pointer_kind xccl_pointer_locate(xccl_device *device, const void *pointer)
 xccl_status xccl_memcpy(xccl_device *device, void *to, const void *from, size_t bytes)
 {
     if (!device || (bytes && (!to || !from)))
-        return xccl_fail_null(__func__, "device, to and from");
+        return xccl_fail_null(__func__, "device, to or from");
     return bytes ? device->table->copy(device, to, from, bytes) : XCCL_OK;
 }
 
 xccl_status xccl_memset(xccl_device *device, void *to, uint8_t value, size_t bytes)
 {
     if (!device || (bytes && !to))
-        return xccl_fail_null(__func__, "device and to");
+        return xccl_fail_null(__func__, "device or to");
     return bytes ? device->table->fill(device, to, value, bytes) : XCCL_OK;
 }
 

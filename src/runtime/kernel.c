@@ -10,7 +10,7 @@ enum { MAX_THREADS = 1024, KNOWN_FLAGS = XCCL_LAUNCH_EARLY | XCCL_LAUNCH_NEXT_EA
 xccl_status xccl_kernel_load(xccl_device *device, const xccl_kernel_code *code, xccl_kernel **out)
 {
     if (!device || !code || !out)
-        return xccl_fail_null(__func__, "device, code and out");
+        return xccl_fail_null(__func__, "device, code or out");
     xccl_kernel *kernel = calloc(1, sizeof *kernel);
     if (!kernel)
         return xccl_fail(XCCL_NO_MEMORY, "no memory for a kernel");
@@ -54,7 +54,7 @@ xccl_status xccl_kernel_resident_blocks(xccl_kernel *kernel, uint32_t threads,
                                         uint32_t shared_bytes, uint32_t *out)
 {
     if (!kernel || !out)
-        return xccl_fail_null(__func__, "kernel and out");
+        return xccl_fail_null(__func__, "kernel or out");
     xccl_status status = check_shape(1, threads);
     if (status != XCCL_OK)
         return status;
@@ -65,7 +65,7 @@ xccl_status xccl_launch(xccl_kernel *kernel, const xccl_launch_config *config,
                         const void *arguments)
 {
     if (!kernel || !config || !arguments)
-        return xccl_fail_null(__func__, "kernel, config and arguments");
+        return xccl_fail_null(__func__, "kernel, config or arguments");
 
     xccl_launch_config resized;
     if (config->struct_size != sizeof *config) {
@@ -89,7 +89,7 @@ xccl_status xccl_launch(xccl_kernel *kernel, const xccl_launch_config *config,
 xccl_status xccl_order_create(xccl_device *device, xccl_order **out)
 {
     if (!device || !out)
-        return xccl_fail_null(__func__, "device and out");
+        return xccl_fail_null(__func__, "device or out");
     xccl_order *order = calloc(1, sizeof *order + device->table->order_state_bytes);
     if (!order)
         return xccl_fail(XCCL_NO_MEMORY, "no memory for an order");
@@ -118,7 +118,7 @@ void xccl_order_destroy(xccl_order *order)
 xccl_status xccl_order_is_idle(xccl_order *order, bool *out)
 {
     if (!order || !out)
-        return xccl_fail_null(__func__, "order and out");
+        return xccl_fail_null(__func__, "order or out");
     uint64_t launched = atomic_load(&order->launched);
     uint64_t ended = 0;
     xccl_status status = launched ? order->device->table->read_ended(order, &ended) : XCCL_OK;

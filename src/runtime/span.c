@@ -117,7 +117,7 @@ static xccl_status allocate(const char *call, xccl_device *device, size_t bytes,
                             void **out)
 {
     if (!device || !out)
-        return xccl_fail_null(call, "device and out");
+        return xccl_fail_null(call, "device or out");
     if (bytes > SIZE_MAX / 2)
         return xccl_fail(XCCL_NO_MEMORY, "%s: no machine has %zu bytes", call, bytes);
     if (bytes == 0) {

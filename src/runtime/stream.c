@@ -7,7 +7,7 @@
 xccl_status xccl_stream_create(xccl_device *device, xccl_stream *out)
 {
     if (!device || !out)
-        return xccl_fail_null(__func__, "device and out");
+        return xccl_fail_null(__func__, "device or out");
     return device->table->create_stream(device, out);
 }
 
@@ -36,14 +36,14 @@ xccl_status xccl_stream_copy(xccl_device *device, void *to, const void *from, si
                              xccl_stream stream)
 {
     if (!device || (bytes && (!to || !from)))
-        return xccl_fail_null(__func__, "device, to and from");
+        return xccl_fail_null(__func__, "device, to or from");
     return bytes ? device->table->queue_copy(device, to, from, bytes, stream) : XCCL_OK;
 }
 
 xccl_status xccl_timer_create(xccl_device *device, xccl_timer **out)
 {
     if (!device || !out)
-        return xccl_fail_null(__func__, "device and out");
+        return xccl_fail_null(__func__, "device or out");
     xccl_timer *timer = calloc(1, sizeof *timer);
     if (!timer)
         return xccl_fail(XCCL_NO_MEMORY, "no memory for a timer");
@@ -74,7 +74,7 @@ xccl_status xccl_timer_start(xccl_timer *timer, xccl_stream stream)
 xccl_status xccl_timer_stop(xccl_timer *timer, xccl_stream stream, double *seconds)
 {
     if (!timer || !seconds)
-        return xccl_fail_null(__func__, "timer and seconds");
+        return xccl_fail_null(__func__, "timer or seconds");
     if (!timer->started)
         return xccl_fail(XCCL_INVALID_USAGE, "xccl_timer_stop: call xccl_timer_start first");
     return timer->device->table->stop_timer(timer, stream, seconds);
@@ -90,7 +90,7 @@ xccl_status xccl_graph_begin(xccl_device *device, xccl_stream stream)
 xccl_status xccl_graph_end(xccl_device *device, xccl_stream stream, xccl_graph **out)
 {
     if (!device || !out)
-        return xccl_fail_null(__func__, "device and out");
+        return xccl_fail_null(__func__, "device or out");
     xccl_graph *graph = calloc(1, sizeof *graph);
     if (!graph)
         return xccl_fail(XCCL_NO_MEMORY, "no memory for a graph");

@@ -206,7 +206,7 @@ static xccl_status end_parked(xccl_ipc_lane *lane)
             (lane->relay && lane->relay->answered < first->relay_mark))
             return status;
         if (first->request.verb == XCCL_IPC_ADD) {
-            xccl_update_word((uint64_t *)(void *)first->address, first->request.amount, true);
+            xccl_add_to_word((uint64_t *)(void *)first->address, first->request.amount);
             lane->parked_adds--;
         } else {
             lane->flushed++;

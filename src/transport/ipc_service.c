@@ -93,7 +93,7 @@ static xccl_status carry_out(xccl_ipc_service *service, const xccl_ipc_region *r
 
     if (!region->range.on_gpu) {
         if (is_add)
-            xccl_update_word(to, request->amount, true);
+            xccl_add_to_word(to, request->amount);
         else
             xccl_land_words(to, from->payload, request->amount);
         return XCCL_OK;

@@ -137,7 +137,7 @@ static xccl_status land(xccl_tcp_inlet *inlet, const xccl_range *range)
         return land_on_gpu(inlet, range->pointer);
     if (frame->verb != XCCL_TCP_ADD)
         return write_to_host(inlet, range->pointer + frame->offset);
-    xccl_update_word((void *)(range->pointer + frame->offset), frame->amount, true);
+    xccl_add_to_word((void *)(range->pointer + frame->offset), frame->amount);
     frame->amount = 0;
     return XCCL_OK;
 }

@@ -115,7 +115,7 @@ START_TEST(a_copier_keeps_its_order)
     xccl_copier *copier = NULL;
     unit_ok(xccl_copier_create(device, &copier));
 
-    unit_ok(xccl_copier_store(copier, far, UINT32_MAX));
+    unit_ok(xccl_copier_write_word(copier, far, UINT32_MAX, sizeof *far));
     for (int round = 0; round < 50; round++) {
         unit_ok(xccl_copier_add(copier, far, 1));
         unit_ok(xccl_copier_copy(copier, &near[0], far, sizeof *far));

@@ -1,5 +1,6 @@
 #include "suite.h"
 
+#include "platform/failure_text.h"
 #include "platform/status_block.h"
 
 static const struct {

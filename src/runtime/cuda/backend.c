@@ -54,7 +54,7 @@ const xccl_backend_table xccl_cuda_backend = {
     .destroy_copier = xccl_cuda_destroy_copier,
     .copier_copy = xccl_cuda_copier_copy,
     .copier_write_word = xccl_cuda_copier_write_word,
-    .copier_update = xccl_cuda_copier_update,
+    .copier_add = xccl_cuda_copier_add,
     .copier_mark = xccl_cuda_copier_mark,
     .copier_poll = xccl_cuda_copier_poll,
 };

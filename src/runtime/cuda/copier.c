@@ -148,8 +148,10 @@ static void perform(const operation *work)
         memmove(work->to, work->from, work->amount);
     else if (work->is_narrow)
         memcpy(work->to, &work->amount, sizeof(uint32_t));
-    else
-        xccl_update_word(work->to, work->amount, work->add);
+    else if (work->add)
+        xccl_add_to_word(work->to, work->amount);
+    else /* release, as in an add */
+        __atomic_store_n((uint64_t *)work->to, work->amount, __ATOMIC_RELEASE);
 }
 
 static void CUDA_CB perform_and_free(void *work)
@@ -255,9 +257,9 @@ xccl_status xccl_cuda_copier_write_word(xccl_copier *copier, void *to, uint64_t 
                  &(operation){.to = to, .amount = data, .is_narrow = bytes == sizeof(uint32_t)});
 }
 
-xccl_status xccl_cuda_copier_update(xccl_copier *copier, uint64_t *word, uint64_t value, bool add)
+xccl_status xccl_cuda_copier_add(xccl_copier *copier, uint64_t *word, uint64_t value)
 {
-    operation work = {.amount = value, .add = add};
+    operation work = {.amount = value, .add = true};
     work.to = word;
     return queue(copier->state, &work);
 }

@@ -178,10 +178,10 @@ static xccl_status copier_copy(xccl_copier *copier, void *to, const void *from, 
     return copy(copier->device, to, from, bytes);
 }
 
-static xccl_status copier_update(xccl_copier *copier, uint64_t *word, uint64_t value, bool add)
+static xccl_status copier_add(xccl_copier *copier, uint64_t *word, uint64_t value)
 {
     (void)copier;
-    xccl_update_word(word, value, add);
+    xccl_add_to_word(word, value);
     return XCCL_OK;
 }
 
@@ -231,7 +231,7 @@ const xccl_backend_table xccl_host_backend = {
     .launch_graph = xccl_host_launch_graph,
     .destroy_graph = xccl_host_destroy_graph,
     .copier_copy = copier_copy,
-    .copier_update = copier_update,
+    .copier_add = copier_add,
     .copier_mark = copier_mark,
     .copier_poll = copier_poll,
 };

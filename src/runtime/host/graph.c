@@ -76,7 +76,7 @@ xccl_status xccl_host_queue_launch(xccl_kernel *kernel, const xccl_launch_config
         atomic_fetch_add(&order->launched, config->blocks);
     status = queue(&launch, kernel->code.argument_bytes);
     if (order)
-        xccl_update_word(order->ended, config->blocks, true);
+        xccl_add_to_word(order->ended, config->blocks);
     return status;
 }
 
