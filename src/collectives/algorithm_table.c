@@ -111,34 +111,26 @@ xccl_pick xccl_algorithm_table_pick(const xccl_algorithm_table *table,
                        .blocks = rule->blocks};
 }
 
-static xccl_status read_algorithm(const xccl_algorithm_table *table, const xccl_algorithm *given,
-                                  xccl_algorithm *out)
-{
-    if (!given)
-        return xccl_fail(XCCL_INVALID_ARGUMENT, "xccl_algorithm_add: the algorithm is NULL");
-    xccl_status status = xccl_struct_read("xccl_algorithm", given, out, sizeof *out);
-    if (status != XCCL_OK)
-        return status;
-    if (!out->name || !out->name[0] || !out->accepts || !out->launch)
-        return xccl_fail(XCCL_INVALID_ARGUMENT,
-                         "xccl_algorithm_add: an algorithm needs a name, `accepts` and `launch`");
-    /* A built-in name is free, or a release that adds one could break a program. */
-    xccl_pick taken;
-    if (row_named(table, out->name, &taken) && taken.added)
-        return xccl_fail(XCCL_INVALID_ARGUMENT, "xccl_algorithm_add: the name \"%s\" is taken",
-                         out->name);
-    return XCCL_OK;
-}
-
 xccl_status xccl_algorithm_add(xccl_comm *comm, const xccl_algorithm *algorithm)
 {
     xccl_collectives *state = NULL;
-    xccl_algorithm copy = {0};
     xccl_status status = xccl_collectives_of(comm, __func__, &state);
-    if (status == XCCL_OK)
-        status = read_algorithm(&state->table, algorithm, &copy);
     if (status != XCCL_OK)
         return status;
+    if (!algorithm)
+        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: the algorithm is NULL", __func__);
+    xccl_algorithm copy;
+    status = xccl_struct_read("xccl_algorithm", algorithm, &copy, sizeof copy);
+    if (status != XCCL_OK)
+        return status;
+    if (!copy.name || !copy.name[0] || !copy.accepts || !copy.launch)
+        return xccl_fail(XCCL_INVALID_ARGUMENT,
+                         "%s: an algorithm needs a name, `accepts` and `launch`", __func__);
+    /* A built-in name is free, or a release that adds one could break a program. */
+    xccl_pick taken;
+    if (row_named(&state->table, copy.name, &taken) && taken.added)
+        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: the name \"%s\" is taken", __func__,
+                         copy.name);
 
     size_t name_bytes = strlen(copy.name) + 1;
     xccl_added_algorithm *row = malloc(sizeof *row + name_bytes);
