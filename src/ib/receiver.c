@@ -39,9 +39,8 @@ static bool fits(const xccl_ib_endpoint *endpoint, const xccl_ib_message *messag
 /* With no CUDA call, which a waiting kernel could hold up. */
 static void change_host_memory(const xccl_ib_message *message, uint8_t *to, const uint8_t *from)
 {
-    /* Release pairs with the acquiring load of whoever waits for the word. */
     if (message->kind == XCCL_IB_ADD)
-        __atomic_fetch_add((uint64_t *)to, message->amount, __ATOMIC_RELEASE);
+        xccl_add_to_word((uint64_t *)to, message->amount);
     else
         xccl_land_words(to, from, message->amount);
 }
