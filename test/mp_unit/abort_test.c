@@ -92,3 +92,15 @@ MP_CASE(a_replay_after_a_failure_on_the_host_sends_nothing, .layouts = "2", .par
     const size_t bytes = (size_t)16 * 2 * 2 * mailbox.words;
     mp_same(mailbox.inboxes[test->rank], mp_host_memory(bytes), bytes);
 }
+
+/* A kernel raises the flag to 1, which tells its store from this one. */
+MP_CASE(a_wait_that_sees_the_hosts_flag_raises_it_again, .layouts = "1", .parameters = ABORT_WAITS,
+        .flags = MP_LISTED_LAYOUTS | MP_PRIMITIVES_ONLY)
+{
+    const abort_wait_arguments arguments = {peers_mailbox(test->comm, 1, 1), test->parameter};
+    uint32_t *flag = &xccl_comm_context(test->comm)->failed;
+    mp_copy(flag, &(uint32_t){2}, sizeof *flag);
+    mp_launch(mp_kernel(&abort_wait_kernel), 1, 1, &arguments);
+    mp_ok(xccl_stream_synchronize(test->device, test->stream));
+    mp_same(flag, &(uint32_t){1}, sizeof *flag);
+}

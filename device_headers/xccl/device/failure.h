@@ -11,6 +11,15 @@ XCCL_INLINE bool xccl_failed(const xccl_context *context)
     return xccl_local_peek(&context->failed);
 }
 
+/* Ends a call that skips its work because xccl_failed was true, and returns false. The flag may be
+ * the host's or another block's, which a peek can see once and then miss. Raised again here, it is
+ * seen by all that follows this call, so no signal vouches for the work that was skipped. */
+XCCL_HELPER bool xccl_give_up(xccl_context *context)
+{
+    xccl_local_raise(&context->failed);
+    return false;
+}
+
 /* Fails the communicator. Only the first failure is kept. `peer` is a rank or -1. */
 XCCL_OUTLINE void xccl_record_failure(xccl_context *context, xccl_status status,
                                       xccl_activity activity, int32_t peer, uint64_t expected,

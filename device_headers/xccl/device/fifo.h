@@ -24,7 +24,7 @@ XCCL_INLINE bool xccl_fifo_post_numbered(const xccl_fifo_handle *fifo, const xcc
                                          uint64_t *number)
 {
     if (xccl_failed(fifo->context))
-        return false;
+        return xccl_give_up(fifo->context);
     uint64_t position = xccl_local_fetch_add(fifo->claimed, 1);
     uint64_t needed = position + 1 - fifo->size;
     if (!xccl_reached(xccl_local_load_acquire(fifo->taken_seen), needed) &&

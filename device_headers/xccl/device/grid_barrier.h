@@ -15,7 +15,7 @@ XCCL_INLINE bool xccl_grid_arrive_and_wait(xccl_context *context, uint64_t *arri
 {
     xccl_jitter(context);
     if (xccl_failed(context))
-        return false;
+        return xccl_give_up(context);
     uint64_t closed = xccl_local_load_acquire(gate);
     if (xccl_local_fetch_add_acquire_release(arrived, 1) == blocks - 1) {
         xccl_local_fetch_add(arrived, 0 - blocks);

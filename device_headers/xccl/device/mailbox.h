@@ -272,7 +272,7 @@ XCCL_INLINE bool xccl_round_advance(xccl_round *round, xccl_team team)
 {
     round->ok = xccl_block_all(round->ok, team);
     if (!round->ok)
-        return false;
+        return xccl_give_up(round->mailbox->context);
     if (round->flag >= 0xfffffffeu || round->flag == XCCL_FIRST_FLAG)
         xccl_round_scrub(*round, team);
     round->flag = round->flag == 0xffffffffu ? (uint32_t)XCCL_FIRST_FLAG : round->flag + 1;

@@ -141,9 +141,10 @@ XCCL_INLINE bool xccl_put_packets(const xccl_memory_channel_handle *channel, uin
                                   xccl_team team)
 {
     if (!xccl_check_packets(channel, channel->remote, channel->remote_bytes, remote_offset, bytes,
-                            width) ||
-        xccl_failed(channel->semaphore.context))
+                            width))
         return false;
+    if (xccl_failed(channel->semaphore.context))
+        return xccl_give_up(channel->semaphore.context);
     uint32_t payload = width / 2;
     for (uint64_t at = xccl_team_index(team) * payload; at < bytes;
          at += xccl_team_size(team) * payload) {

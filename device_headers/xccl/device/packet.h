@@ -50,8 +50,10 @@ XCCL_INLINE bool xccl_packet8_wait(xccl_context *context, int32_t peer, const ui
             xccl_jitter_packet(context);
             return true;
         }
-        if (failed || !xccl_spin_again(&spin, context, XCCL_IN_PACKET_WAIT, peer, flag,
-                                       xccl_packet8_flag(packet)))
+        if (failed)
+            return xccl_give_up(context);
+        if (!xccl_spin_again(&spin, context, XCCL_IN_PACKET_WAIT, peer, flag,
+                             xccl_packet8_flag(packet)))
             return false;
     }
 }
@@ -71,7 +73,9 @@ XCCL_INLINE bool xccl_packet16_wait(xccl_context *context, int32_t peer, const x
             xccl_jitter_packet(context);
             return true;
         }
-        if (failed || !xccl_spin_again(&spin, context, XCCL_IN_PACKET_WAIT, peer, flag, seen))
+        if (failed)
+            return xccl_give_up(context);
+        if (!xccl_spin_again(&spin, context, XCCL_IN_PACKET_WAIT, peer, flag, seen))
             return false;
     }
 }

@@ -118,10 +118,12 @@ XCCL_INLINE bool xccl_await_count(xccl_context *context, xccl_activity activity,
     xccl_spin spin = xccl_spin_begin();
     for (;;) {
         uint64_t seen = acquire ? xccl_load_acquire(counter) : xccl_load_relaxed(counter);
-        if (failed || xccl_reached(seen, expected)) {
+        if (!failed && xccl_reached(seen, expected)) {
             xccl_jitter(context);
-            return !failed;
+            return true;
         }
+        if (failed)
+            return xccl_give_up(context);
         if (!xccl_spin_again(&spin, context, activity, peer, expected, seen))
             return false;
     }
