@@ -24,7 +24,8 @@ static xccl_comm *shrink(xccl_comm *failed)
     xccl_status status = XCCL_PEER_FAILED;
     for (int tries = xccl_comm_size(failed); tries > 0 && status == XCCL_PEER_FAILED; tries--) {
         int dead[XCCL_MAX_RANKS], count;
-        check(xccl_comm_dead_ranks(failed, dead, XCCL_MAX_RANKS, &count));
+        check(xccl_comm_lost_ranks(failed, XCCL_LOST_DEAD | XCCL_LOST_LEFT, dead, XCCL_MAX_RANKS,
+                                   &count));
         status = xccl_comm_shrink(failed, dead, count, NULL, &survivors);
     }
     check(status);

@@ -60,7 +60,8 @@ XCCL_API xccl_status xccl_bootstrap_create_from_env(const xccl_bootstrap_config 
                                                     xccl_bootstrap **out);
 
 /* A new bootstrap of `size` of the parent's ranks: ranks[i] becomes rank i. Only they call it, with
- * the same list and tag. Works after other ranks have died, and outlives the parent. */
+ * the same list and tag. Works after other ranks have died, and outlives the parent. A member
+ * whose call timed out may call again, while the others still wait or after they have given up. */
 XCCL_API xccl_status xccl_bootstrap_create_subset(xccl_bootstrap *parent, const int *ranks,
                                                   int size, xccl_tag tag, xccl_bootstrap **out);
 

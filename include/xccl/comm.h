@@ -74,20 +74,41 @@ XCCL_API xccl_status xccl_comm_split(xccl_comm *parent, int color, int key,
  * Only those that stay call it, all with the same set, and it blocks until they have. `parent` may
  * have failed or been aborted, and must still be destroyed; aborting it ends the wait for the
  * others. XCCL_PEER_FAILED means that one who should stay is gone: exclude it too, and call again.
- * `config` and the child are as in xccl_comm_split. */
+ * After XCCL_TIMED_OUT or XCCL_ABORTED it may be called again, with any set. `config` and the child
+ * are as in xccl_comm_split. */
 XCCL_API xccl_status xccl_comm_shrink(xccl_comm *parent, const int *excluded, int count,
                                       const xccl_comm_config *config, xccl_comm **child);
 
-/* The ranks that this one knows to have died so far, in rising order; not those that have only
- * failed, or left in good order. Sets `*count` to their number, and writes the first `capacity`
- * of them. Does not block. Any thread may call it, also after a failure. */
-XCCL_API xccl_status xccl_comm_dead_ranks(const xccl_comm *comm, int *ranks, int capacity,
-                                          int *count);
+enum {
+    XCCL_LOST_DEAD = 1,  /* killed, crashed, or on a host that went silent */
+    XCCL_LOST_LEFT = 2,  /* destroyed its communicator, or exited with status 0 */
+    XCCL_LOST_FAILED = 4 /* failed or aborted, not on news of another rank; it may still shrink */
+};
 
-/* Releases the communicator and every object made on it that is left. It lets this rank's queued
- * collectives end, and waits for no peer beyond that. Graphs and the caller's own kernels that use
- * the communicator must have ended. Takes NULL. */
+/* The ranks that this one knows so far to be lost in any of `ways`, in rising order. A shrink must
+ * exclude those of XCCL_LOST_DEAD | XCCL_LOST_LEFT. Those that failed can include this rank. Sets
+ * `*count` to their number, and writes the first `capacity` of them. Does not block. Any thread may
+ * call it, also after a failure. */
+XCCL_API xccl_status xccl_comm_lost_ranks(const xccl_comm *comm, uint32_t ways, int *ranks,
+                                          int capacity, int *count);
+
+/* Releases the communicator and every object made on it that is left, and waits for no peer's call.
+ * Queued collectives still run to their end. If that takes over 0.4 s, it returns, and a thread
+ * releases all once they have ended; their buffers, and the states in slots, must last until then.
+ * An exit with status 0 waits for them unless the communicator has failed. Graphs and the caller's
+ * own kernels that use the communicator must have ended. Takes NULL. */
 XCCL_API xccl_status xccl_comm_destroy(xccl_comm *comm);
+
+enum {
+    /* Replays of graphs may still be queued. If a graph has captured a collective, all work of the
+     * device counts as queued, and no stream of the device may be capturing. */
+    XCCL_DESTROY_AFTER_REPLAYS = 1,
+    /* Aborts the communicator if what is queued has not ended after 0.2 s. */
+    XCCL_DESTROY_ABORT_IF_BUSY = 2
+};
+
+/* xccl_comm_destroy with any of these flags. */
+XCCL_API xccl_status xccl_comm_destroy_with(xccl_comm *comm, uint32_t flags);
 
 /* Ends every wait of this communicator, on host and device, with XCCL_ABORTED. Any thread may call
  * it; it makes no CUDA call and waits for nothing. The communicator must still be destroyed. */

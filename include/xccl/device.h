@@ -70,7 +70,8 @@ XCCL_API xccl_status xccl_alloc_host(xccl_device *device, size_t bytes, void **o
  *
  * Allocations under 2 MiB share blocks of that size, and a block goes with the last of them.
  * Unpinning waits for running kernels, so on the cuda backend it is put off until the device closes
- * or 256 MiB have gathered; no other free waits for a kernel. */
+ * or 256 MiB have gathered; no other free waits for a kernel. What destroying a communicator frees
+ * counts at the next such free, or when the next communicator is made. */
 XCCL_API xccl_status xccl_free(void *pointer);
 
 typedef enum xccl_pointer_kind {

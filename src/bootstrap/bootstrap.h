@@ -62,8 +62,8 @@ void xccl_bootstrap_announce_failure(xccl_bootstrap *bootstrap, xccl_status stat
  * counts as dead if that takes most of a second. It must not block. NULL removes it. */
 void xccl_bootstrap_hold_exit(xccl_bootstrap *bootstrap, bool (*is_ready)(void *user), void *user);
 
-/* Whether a notice of the death of `rank` has come. */
-bool xccl_bootstrap_has_died(xccl_bootstrap *bootstrap, int rank);
+/* Whether a notice of this event of `rank` has come, or has gone out if that is this rank. */
+bool xccl_bootstrap_has_heard(xccl_bootstrap *bootstrap, int rank, xccl_rank_event event);
 
 /* Of later blocking calls, and of subsets. Negative for no deadline. */
 void xccl_bootstrap_set_timeout(xccl_bootstrap *bootstrap, double seconds);

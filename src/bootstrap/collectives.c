@@ -8,8 +8,7 @@
 
 static int rank_at(const xccl_party *party, int offset)
 {
-    int place = (party->place + party->size + offset) % party->size;
-    return party->ranks ? party->ranks[place] : place;
+    return (party->place + party->size + offset) % party->size;
 }
 
 static xccl_status exchange(xccl_bootstrap *node, const xccl_party *party, int distance,
@@ -31,8 +30,8 @@ static xccl_status fail_out_of_step(const xccl_bootstrap *node, const xccl_party
                      node->rank, rank_at(party, distance));
 }
 
-xccl_status xccl_node_allgather(xccl_bootstrap *node, const xccl_party *party, const void *mine,
-                                void *all, size_t bytes)
+static xccl_status gather(xccl_bootstrap *node, const xccl_party *party, const void *mine,
+                          void *all, size_t bytes)
 {
     size_t size = (size_t)party->size;
     uint8_t *blocks = malloc(size * bytes + 1); /* block i is from the rank i ahead */
@@ -102,7 +101,7 @@ xccl_status xccl_bootstrap_allgather(xccl_bootstrap *bootstrap, const void *mine
     status = begin(bootstrap, &everyone);
     if (status != XCCL_OK)
         return status;
-    status = xccl_node_allgather(bootstrap, &everyone, mine, all, bytes);
+    status = gather(bootstrap, &everyone, mine, all, bytes);
     return end(bootstrap, status, bytes > 0 ? "all-gather" : "barrier");
 }
 

@@ -129,12 +129,14 @@ xccl_status xccl_node_obstacle(const xccl_bootstrap *node, const xccl_party *par
     return XCCL_OK;
 }
 
-bool xccl_bootstrap_has_died(xccl_bootstrap *bootstrap, int rank)
+bool xccl_bootstrap_has_heard(xccl_bootstrap *bootstrap, int rank, xccl_rank_event event)
 {
     pthread_mutex_lock(&bootstrap->mutex);
-    bool has_died = bootstrap->peers[rank].notices & XCCL_NOTICE_DIED;
+    unsigned notices = bootstrap->peers[rank].notices;
     pthread_mutex_unlock(&bootstrap->mutex);
-    return has_died;
+    if (event == XCCL_RANK_LEFT) /* one that cannot be reached has left, unless it has died */
+        return notices & XCCL_NOTICE_GONE && !(notices & XCCL_NOTICE_DIED);
+    return notices & (event == XCCL_RANK_DIED ? XCCL_NOTICE_DIED : XCCL_NOTICE_FAILED);
 }
 
 typedef enum reach { THIS_RANK, ALL_RANKS, FOR_GOOD } reach;

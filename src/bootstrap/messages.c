@@ -30,7 +30,7 @@ xccl_message *xccl_inbox_remove(xccl_peer *peer, xccl_message **place)
     return message;
 }
 
-static xccl_status post(xccl_bootstrap *node, int peer, const xccl_frame *frame)
+xccl_status xccl_node_post(xccl_bootstrap *node, int peer, const xccl_frame *frame)
 {
     if (peer == node->rank) {
         xccl_poller_wake(&node->poller);
@@ -55,7 +55,7 @@ xccl_status xccl_node_send(xccl_bootstrap *node, const xccl_party *party, int pe
     pthread_mutex_lock(&node->mutex);
     xccl_status status = xccl_node_obstacle(node, party);
     if (status == XCCL_OK)
-        status = post(node, peer, &(xccl_frame){XCCL_FRAME_MESSAGE, tag, data, bytes});
+        status = xccl_node_post(node, peer, &(xccl_frame){XCCL_FRAME_MESSAGE, tag, data, bytes});
     pthread_mutex_unlock(&node->mutex);
     return status;
 }

@@ -169,10 +169,12 @@ xccl_status xccl_node_send(xccl_bootstrap *node, const xccl_party *party, int pe
 xccl_status xccl_node_receive(xccl_bootstrap *node, const xccl_party *party, int peer, uint64_t tag,
                               xccl_message **out);
 
-/* collectives.c */
+/* muster.c */
 
-xccl_status xccl_node_allgather(xccl_bootstrap *node, const xccl_party *party, const void *mine,
-                                void *all, size_t bytes);
+/* An all-gather that a member may give up and join again. `all` holds this member's entry at its
+ * place, and that entry differs from those of its earlier calls. */
+xccl_status xccl_node_muster(xccl_bootstrap *node, const xccl_party *party, void *all,
+                             size_t bytes);
 
 /* All that follows needs the mutex. */
 
@@ -187,6 +189,7 @@ xccl_status xccl_node_reach(xccl_bootstrap *node, int peer);
 xccl_status xccl_node_dial(xccl_bootstrap *node, int peer, xccl_address address, uint64_t flags);
 
 /* messages.c */
+xccl_status xccl_node_post(xccl_bootstrap *node, int peer, const xccl_frame *frame);
 xccl_status xccl_node_store(xccl_bootstrap *node, int peer, const xccl_frame *frame);
 xccl_message *xccl_inbox_remove(xccl_peer *peer, xccl_message **place);
 

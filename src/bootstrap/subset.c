@@ -51,10 +51,10 @@ static xccl_status introduce(xccl_bootstrap *parent, const xccl_party *party, xc
         free(all);
         return xccl_fail(XCCL_NO_MEMORY, "no memory for a subset of %zu ranks", size);
     }
-    xccl_wire_encode_address(&child->address, all->address);
-    xccl_status status = xccl_secret_random(&all->nonce);
+    xccl_wire_encode_address(&child->address, all[party->place].address);
+    xccl_status status = xccl_secret_random(&all[party->place].nonce);
     if (status == XCCL_OK)
-        status = xccl_node_allgather(parent, party, all, all, sizeof *all);
+        status = xccl_node_muster(parent, party, all, sizeof *all);
     for (size_t i = 0; i < size; i++)
         memcpy(child->table + i * XCCL_WIRE_ADDRESS_BYTES, all[i].address, sizeof all->address);
     child->secret = xccl_secret_derive(&parent->secret, &all->nonce, sizeof all->nonce);

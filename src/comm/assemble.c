@@ -10,6 +10,7 @@
 #include "core/slabs.h"
 #include "core/topology.h"
 #include "core/trace.h"
+#include "runtime/hurry.h"
 #include "runtime/multicast.h"
 #include "runtime/retain.h"
 #include "transport/ipc.h"
@@ -135,6 +136,7 @@ static xccl_status start_services(xccl_comm *comm, const xccl_introduction *all)
         status = start_health(comm);
     if (status != XCCL_OK)
         return status;
+    xccl_device_catch_up(comm->config.device);
     comm->multicast = xccl_multicast_calls_of(comm->config.device);
     xccl_transport_setup setup = {.rank = comm->topology.rank,
                                   .size = comm->topology.size,
@@ -282,6 +284,5 @@ void xccl_comm_dismantle(xccl_comm *comm)
         free(count);
     }
     xccl_topology_free(&comm->topology);
-    xccl_device_close(comm->config.device);
     free((void *)comm->config.host_id);
 }

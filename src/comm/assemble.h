@@ -8,7 +8,7 @@
  * fails on one it fails on all. */
 xccl_status xccl_comm_assemble(xccl_comm *comm, const xccl_comm_config *config);
 
-/* Releases whatever has been assembled and made on it, but not the bootstrap. */
+/* Releases whatever has been assembled and made on it, but not the bootstrap or the device. */
 void xccl_comm_dismantle(xccl_comm *comm);
 
 #endif

@@ -1,25 +1,29 @@
-/* Creating a communicator, waiting for its work, and destroying it. */
+/* Creating a communicator, waiting for its work, and freeing it. */
 #include "comm/lifetime.h"
 
 #include "channels/window.h"
 #include "comm/assemble.h"
 #include "platform/settings.h"
+#include "runtime/hurry.h"
 
 #include <xccl/struct_size.h>
 
 #include <stdio.h>
 #include <stdlib.h>
 
-/* How long kernels get to end once the communicator has failed. */
-static const double grace_seconds = 10;
-
-static void free_comm(xccl_comm *comm)
+xccl_device *xccl_comm_free(xccl_comm *comm)
 {
+    xccl_device *device = comm->config.device;
+    if (device)
+        xccl_device_begin_hurry(device);
     xccl_comm_dismantle(comm);
+    if (device)
+        xccl_device_end_hurry(device);
     xccl_reporter_finish(&comm->reporter);
     pthread_mutex_destroy(&comm->halt.lock);
     pthread_mutex_destroy(&comm->lock);
     free(comm);
+    return device;
 }
 
 xccl_status xccl_comm_create_child(const xccl_comm *parent, xccl_bootstrap *bootstrap,
@@ -44,7 +48,7 @@ xccl_status xccl_comm_create_child(const xccl_comm *parent, xccl_bootstrap *boot
     }
     char message[XCCL_ERROR_CAPACITY];
     snprintf(message, sizeof message, "%s", xccl_last_error());
-    free_comm(made);
+    xccl_device_close(xccl_comm_free(made));
     return xccl_fail(status, "%s", message);
 }
 
@@ -104,39 +108,4 @@ xccl_status xccl_comm_synchronize(xccl_comm *comm, xccl_stream stream)
     if (status != XCCL_OK)
         xccl_halt_kernels(comm);
     return status;
-}
-
-/* A device that cannot answer runs no more kernels either. */
-static bool becomes_idle(xccl_comm *comm, double seconds)
-{
-    xccl_deadline deadline = xccl_deadline_after(seconds);
-    bool is_idle = false;
-    for (uint32_t turns = 0; xccl_order_is_idle(comm->order, &is_idle) == XCCL_OK && !is_idle;
-         turns++) {
-        if (xccl_deadline_passed(deadline))
-            return false;
-        xccl_host_pause(turns);
-    }
-    return true;
-}
-
-xccl_status xccl_comm_destroy(xccl_comm *comm)
-{
-    if (!comm)
-        return XCCL_OK;
-    if (!becomes_idle(comm, comm->config.timeout_seconds)) {
-        xccl_comm_fail(comm, xccl_fail(XCCL_TIMED_OUT,
-                                       "rank %d waited %g s for its queued collectives to end",
-                                       comm->topology.rank, comm->config.timeout_seconds));
-        if (!becomes_idle(comm, grace_seconds))
-            return xccl_fail(XCCL_TIMED_OUT,
-                             "the communicator was not destroyed, because its collectives are "
-                             "queued behind other work; let that end, and destroy it again");
-    }
-    /* The peers must hear of a kernel's failure, or they would take this for good order. */
-    xccl_comm_status(comm);
-    xccl_comm_await_failing(comm);
-    xccl_bootstrap *bootstrap = comm->bootstrap;
-    free_comm(comm);
-    return xccl_bootstrap_destroy(bootstrap);
 }

@@ -7,4 +7,8 @@
 xccl_status xccl_comm_create_child(const xccl_comm *parent, xccl_bootstrap *bootstrap,
                                    const xccl_comm_config *config, xccl_comm **comm);
 
+/* Frees all but the bootstrap, and waits for no kernel. Returns the device, which the caller
+ * closes, or NULL. */
+xccl_device *xccl_comm_free(xccl_comm *comm);
+
 #endif

@@ -124,20 +124,35 @@ xccl_status xccl_comm_shrink(xccl_comm *parent, const int *excluded, int count,
     return create_from_members(parent, members, size, SHRINK_TAG, config, child);
 }
 
-xccl_status xccl_comm_dead_ranks(const xccl_comm *comm, int *ranks, int capacity, int *count)
+static bool is_lost(const xccl_comm *comm, int rank, uint32_t ways)
+{
+    xccl_bootstrap *bootstrap = comm->bootstrap;
+    /* In this order, a rank that turns out to have died meanwhile is not missed. */
+    return (ways & XCCL_LOST_LEFT && xccl_bootstrap_has_heard(bootstrap, rank, XCCL_RANK_LEFT)) ||
+           (ways & XCCL_LOST_DEAD && xccl_bootstrap_has_heard(bootstrap, rank, XCCL_RANK_DIED)) ||
+           (ways & XCCL_LOST_FAILED && xccl_bootstrap_has_heard(bootstrap, rank, XCCL_RANK_FAILED));
+}
+
+xccl_status xccl_comm_lost_ranks(const xccl_comm *comm, uint32_t ways, int *ranks, int capacity,
+                                 int *count)
 {
     if (!comm || !count)
         return xccl_fail_null(__func__, comm ? "count" : "comm");
     if (capacity > 0 && !ranks)
         return xccl_fail_null(__func__, "ranks");
-    int dead = 0;
+    if (!ways || ways & ~(uint32_t)(XCCL_LOST_DEAD | XCCL_LOST_LEFT | XCCL_LOST_FAILED))
+        return xccl_fail(XCCL_INVALID_ARGUMENT,
+                         "%s: the ways are %#x; pass one or more of XCCL_LOST_DEAD, XCCL_LOST_LEFT "
+                         "and XCCL_LOST_FAILED",
+                         __func__, ways);
+    int lost = 0;
     for (int rank = 0; rank < comm->topology.size; rank++) {
-        if (!xccl_bootstrap_has_died(comm->bootstrap, rank))
+        if (!is_lost(comm, rank, ways))
             continue;
-        if (dead < capacity)
-            ranks[dead] = rank;
-        dead++;
+        if (lost < capacity)
+            ranks[lost] = rank;
+        lost++;
     }
-    *count = dead;
+    *count = lost;
     return XCCL_OK;
 }

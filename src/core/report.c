@@ -84,7 +84,7 @@ static void append_status(page *out, const xccl_comm *comm)
 
 static bool has_died(const xccl_comm *comm, int rank)
 {
-    return xccl_bootstrap_has_died(comm->bootstrap, rank);
+    return xccl_bootstrap_has_heard(comm->bootstrap, rank, XCCL_RANK_DIED);
 }
 
 static bool has_left(const xccl_comm *comm, int rank)

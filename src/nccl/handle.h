@@ -17,6 +17,7 @@ struct ncclComm {
     _Atomic(xccl_comm *) comm;            /* NULL until it is made */
     _Atomic(xccl_nccl_failure *) failure; /* of a job in the background, or NULL */
     int cancel;                           /* ends its creation */
+    bool is_aborted;                      /* set by the thread that releases it */
     int rank;
     int size;
     int ordinal;

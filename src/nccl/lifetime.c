@@ -64,31 +64,21 @@ static xccl_status run_finalize(xccl_nccl_job *job)
     return xccl_comm_status(comm);
 }
 
-/* Replays of graphs are not counted, so nothing less shows that the last one has left the
- * communicator's memory. */
-static void await_replays(xccl_comm *comm)
-{
-    if (xccl_order_was_captured(xccl_comm_order(comm)))
-        xccl_device_synchronize(xccl_comm_device(comm));
-}
-
 /* It claims only after the wait, so that another thread can still abort. */
 static xccl_status run_destroy(xccl_nccl_job *job)
 {
     while (job->subject->background_jobs > 0)
         xccl_nccl_pause();
-    if (job->subject->comm) {
+    if (job->subject->comm)
         run_finalize(job);
-        await_replays(job->subject->comm);
-    }
     job->claimed = xccl_nccl_claim(job->subject);
     return XCCL_OK;
 }
 
 static xccl_status run_abort(xccl_nccl_job *job)
 {
-    if (job->subject->comm && job->claimed)
-        await_replays(job->subject->comm);
+    if (job->claimed)
+        job->subject->is_aborted = true;
     return XCCL_OK;
 }
 
@@ -112,11 +102,11 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm)
 }
 
 /* Programs also abort as their way to exit. With nothing to end, the rank leaves in good order, so
- * that only a peer that waits for it fails, and not one that is finishing its last call. */
+ * that only a peer that waits for it fails, and not one that is finishing its last call.
+ * Replays of graphs cannot be seen from here, so the release decides on those. */
 static bool has_work(ncclComm_t handle)
 {
-    return handle->holders > 1 || xccl_order_was_captured(xccl_comm_order(handle->comm)) ||
-           is_busy(handle->comm);
+    return handle->holders > 1 || is_busy(handle->comm);
 }
 
 ncclResult_t ncclCommAbort(ncclComm_t comm)

@@ -21,7 +21,8 @@ struct xccl_device {
     const xccl_backend_table *table;
     xccl_device_info info;
     atomic_size_t references;
-    xccl_device *next; /* among the backend's open devices */
+    atomic_int hurried; /* how many callers want frees that wait for no kernel */
+    xccl_device *next;  /* among the backend's open devices */
 };
 
 /* A span in this process's address space. */
@@ -72,6 +73,7 @@ struct xccl_backend_table {
     /* Gives one of the list `opened`, or a new device that has no references. */
     xccl_status (*open_device)(int ordinal, xccl_device *opened, xccl_device **out);
     void (*close_device)(xccl_device *device);
+    void (*catch_up)(xccl_device *device); /* NULL where no free is put off */
     xccl_status (*free_bytes)(xccl_device *device, size_t *out);
     bool (*reaches)(xccl_device *device, int ordinal);
 

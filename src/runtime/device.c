@@ -1,4 +1,5 @@
 #include "runtime/backend.h"
+#include "runtime/hurry.h"
 
 #include "platform/settings.h"
 
@@ -119,6 +120,32 @@ void xccl_device_close(xccl_device *device)
     pthread_mutex_unlock(&lock);
     if (last)
         device->table->close_device(device);
+}
+
+bool xccl_device_close_unless_last(xccl_device *device)
+{
+    pthread_mutex_lock(&lock);
+    bool is_shared = atomic_load(&device->references) > 1;
+    if (is_shared)
+        atomic_fetch_sub(&device->references, 1);
+    pthread_mutex_unlock(&lock);
+    return is_shared;
+}
+
+void xccl_device_begin_hurry(xccl_device *device)
+{
+    atomic_fetch_add(&device->hurried, 1);
+}
+
+void xccl_device_end_hurry(xccl_device *device)
+{
+    atomic_fetch_sub(&device->hurried, 1);
+}
+
+void xccl_device_catch_up(xccl_device *device)
+{
+    if (device->table->catch_up)
+        device->table->catch_up(device);
 }
 
 const xccl_device_info *xccl_device_get_info(const xccl_device *device)

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -149,28 +150,82 @@ MP_CASE(abort_ends_a_call, .layouts = "2", .flags = MP_NO_COMM)
     }
 }
 
+static xccl_graph *replay_a_sum(const mp_test *test, ncclComm_t comm)
+{
+    int32_t *buffer = nccl_series(1, 0, 0);
+    xccl_graph *graph = NULL;
+    mp_ok(xccl_graph_begin(test->device, test->stream));
+    nccl_ok(ncclAllReduce(buffer, buffer, 1, ncclInt32, ncclSum, comm, test->stream));
+    mp_ok(xccl_graph_end(test->device, test->stream, &graph));
+    mp_ok(xccl_graph_launch(graph, test->stream));
+    return graph;
+}
+
 MP_CASE(abort_ends_a_replay, .layouts = "2", .needs = MP_NEEDS_GPU, .flags = MP_NO_COMM)
 {
     ncclComm_t comm = nccl_join(test);
-    int32_t *buffer = nccl_series(1, 0, 0);
     xccl_graph *graph = NULL;
-    if (test->rank == 0) {
-        mp_ok(xccl_graph_begin(test->device, test->stream));
-        nccl_ok(ncclAllReduce(buffer, buffer, 1, ncclInt32, ncclSum, comm, test->stream));
-        mp_ok(xccl_graph_end(test->device, test->stream, &graph));
-        mp_ok(xccl_graph_launch(graph, test->stream));
-    } else {
+    if (test->rank == 0)
+        graph = replay_a_sum(test, comm);
+    else
         nccl_fails(nccl_state_after(comm, ncclSuccess), ncclRemoteError, "abort");
-    }
     nccl_ok(ncclCommAbort(comm));
     mp_ok(xccl_stream_synchronize(test->device, test->stream));
     xccl_graph_destroy(graph);
 }
 
-MP_CASE(an_idle_abort_spares_the_peers, .layouts = "2", .flags = MP_NO_COMM)
+/* The other communicator's kernel waits for rank 1, which waits for rank 0's call to return. */
+MP_CASE(ending_after_a_capture_waits_for_no_other_kernel, .layouts = "2", .parameters = 2,
+        .needs = MP_NEEDS_GPU | MP_NEEDS_PROCESSES, .flags = MP_NO_COMM | MP_LISTED_LAYOUTS)
+{
+    ncclComm_t comm = nccl_join(test);
+    ncclComm_t other = nccl_join(test);
+    int32_t *buffer = nccl_series(1, 3, 0);
+    xccl_graph *graph = replay_a_sum(test, comm);
+    nccl_ok(nccl_settle(test, comm));
+    xccl_graph_destroy(graph);
+    mp_barrier();
+    for (int turn = 0; turn < 2; turn++) {
+        if (test->rank == turn) {
+            nccl_ok(ncclAllReduce(buffer, buffer, 1, ncclInt32, ncclSum, other, test->stream));
+            uint64_t start_ns = xccl_clock_ns();
+            nccl_ok(test->parameter ? ncclCommDestroy(comm) : ncclCommAbort(comm));
+            mp_check(xccl_clock_ns() - start_ns < 1000000000 || !getenv("XCCL_TEST_TIMED"));
+        }
+        mp_barrier();
+    }
+    nccl_ok(nccl_settle(test, other));
+    nccl_check_series(buffer, 1, 6, 0);
+    nccl_ok(ncclCommDestroy(other));
+}
+
+MP_CASE(destroy_lets_a_replay_end, .layouts = "2", .needs = MP_NEEDS_GPU | MP_NEEDS_PROCESSES,
+        .flags = MP_NO_COMM | MP_LISTED_LAYOUTS)
 {
     ncclComm_t comm = nccl_join(test);
     nccl_exercise(test, comm, test->rank, test->size);
+    if (test->rank == 1)
+        mp_barrier();
+    xccl_graph *graph = replay_a_sum(test, comm);
+    if (test->rank == 1)
+        nccl_ok(nccl_settle(test, comm));
+    nccl_ok(ncclCommDestroy(comm));
+    if (test->rank == 0)
+        mp_barrier();
+    mp_ok(xccl_stream_synchronize(test->device, test->stream));
+    xccl_graph_destroy(graph);
+}
+
+MP_CASE(an_idle_abort_spares_the_peers, .layouts = "2", .parameters = 2, .flags = MP_NO_COMM)
+{
+    ncclComm_t comm = nccl_join(test);
+    nccl_exercise(test, comm, test->rank, test->size);
+    if (test->parameter) {
+        xccl_graph *graph = replay_a_sum(test, comm);
+        nccl_ok(nccl_settle(test, comm));
+        xccl_graph_destroy(graph);
+        mp_barrier();
+    }
     if (test->rank == 0)
         nccl_ok(ncclCommAbort(comm));
     mp_barrier();

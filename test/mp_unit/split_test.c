@@ -1,5 +1,5 @@
 /* Communicators made of some ranks of another. */
-#include "harness.h"
+#include "peers.h"
 
 #include <signal.h>
 #include <sys/wait.h>
@@ -97,13 +97,69 @@ MP_CASE(an_aborted_communicator_shrinks, .layouts = "3", .fewest_ranks = 2, .mos
     if (test->rank == gone)
         return;
     int dead = -1;
-    mp_ok(xccl_comm_dead_ranks(parent, NULL, 0, &dead));
+    mp_ok(xccl_comm_lost_ranks(parent, XCCL_LOST_DEAD, NULL, 0, &dead));
     mp_equal(dead, 0);
     mp_ok(xccl_comm_shrink(parent, &gone, 1, NULL, &child));
     mp_defer(destroy_child, child);
     mp_release(parent);
     mp_equal(xccl_comm_rank(child), test->rank - (test->rank > gone));
     check_members(test, child, everyone(test) & ~(1 << gone));
+}
+
+/* One bit for each rank, once `expected` are lost. */
+static int await_lost(xccl_comm *comm, uint32_t ways, int expected)
+{
+    int ranks[4];
+    int count = 0;
+    for (; count < expected; mp_sleep(0.005))
+        mp_ok(xccl_comm_lost_ranks(comm, ways, ranks, 4, &count));
+    int bits = 0;
+    for (int i = 0; i < count; i++)
+        bits |= 1 << ranks[i];
+    return bits;
+}
+
+MP_CASE(ranks_that_left_or_failed_are_listed, .layouts = "4",
+        .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)
+{
+    int count = -1;
+    mp_fails(xccl_comm_lost_ranks(test->comm, 0, NULL, 0, &count), XCCL_INVALID_ARGUMENT, "ways");
+    mp_fails(xccl_comm_lost_ranks(test->comm, 8, NULL, 0, &count), XCCL_INVALID_ARGUMENT, "ways");
+    mp_barrier();
+    if (test->rank == 0) {
+        mp_release(test->comm);
+        return;
+    }
+    mp_equal(await_lost(test->comm, XCCL_LOST_DEAD | XCCL_LOST_LEFT, 1), 1);
+    if (test->rank == 2)
+        mp_ok(xccl_comm_abort(test->comm));
+    mp_equal(await_lost(test->comm, XCCL_LOST_FAILED, 1), 1 << 2);
+    mp_equal(await_lost(test->comm, XCCL_LOST_LEFT | XCCL_LOST_FAILED, 2), 1 | 1 << 2);
+    mp_ok(xccl_comm_lost_ranks(test->comm, XCCL_LOST_DEAD, NULL, 0, &count));
+    mp_equal(count, 0);
+
+    const xccl_comm_config config = {.struct_size = sizeof config};
+    xccl_comm *child;
+    mp_ok(xccl_comm_shrink(test->comm, (int[]){0}, 1, &config, &child));
+    mp_defer(destroy_child, child);
+    check_members(test, child, everyone(test) - 1);
+}
+
+MP_CASE(a_shrink_that_timed_out_is_repeated, .layouts = "3", .parameters = 2,
+        .flags = MP_NO_COMM | MP_LISTED_LAYOUTS)
+{
+    const xccl_comm_config config = {.struct_size = sizeof config, .timeout_seconds = 60};
+    xccl_comm *parent = peers_impatient_comm();
+    xccl_comm *child = NULL;
+    bool is_late = test->rank == test->parameter;
+    if (!is_late)
+        mp_fails(xccl_comm_shrink(parent, NULL, 0, &config, &child), XCCL_TIMED_OUT, "same list");
+    mp_barrier();
+    if (is_late)
+        mp_sleep(0.3);
+    mp_ok(xccl_comm_shrink(parent, NULL, 0, &config, &child));
+    mp_defer(destroy_child, child);
+    check_members(test, child, everyone(test));
 }
 
 /* Rank 0 of the communicator is a further process, which the case's rank 0 starts and kills. */
@@ -138,7 +194,7 @@ MP_CASE(survivors_find_the_dead_and_go_on, .layouts = "2",
     int dead[3] = {-1, -1, -1};
     int count = 0;
     for (; count == 0; mp_sleep(0.005))
-        mp_ok(xccl_comm_dead_ranks(parent, dead, 3, &count));
+        mp_ok(xccl_comm_lost_ranks(parent, XCCL_LOST_DEAD, dead, 3, &count));
     mp_equal(count, 1);
     mp_equal(dead[0], 0);
 

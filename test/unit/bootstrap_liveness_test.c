@@ -152,14 +152,15 @@ static void join_a_subset_halfway(xccl_bootstrap *bootstrap)
     while (!bootstrap->peers[0].inbox)
         pthread_cond_wait(&bootstrap->changed, &bootstrap->mutex);
     uint64_t tag = bootstrap->peers[0].inbox->tag;
+    uint8_t table[2][XCCL_WIRE_ADDRESS_BYTES + XCCL_SECRET_BYTES] = {{0}};
+    memcpy(table[1], bootstrap->peers[0].inbox->data, sizeof table[1]);
     pthread_mutex_unlock(&bootstrap->mutex);
 
     xccl_address address = xccl_address_loopback(XCCL_FAMILY_IPV4);
     int listener = -1;
-    uint8_t introduction[XCCL_WIRE_ADDRESS_BYTES + XCCL_SECRET_BYTES] = {0};
     rank_ok(xccl_socket_listen(&address, &listener));
-    xccl_wire_encode_address(&address, introduction);
-    rank_ok(xccl_bootstrap_send_wide(bootstrap, 0, tag, introduction, sizeof introduction));
+    xccl_wire_encode_address(&address, table[0]);
+    rank_ok(xccl_bootstrap_send_wide(bootstrap, 0, tag, table, sizeof table));
     rank_ok(xccl_socket_wait(listener, POLLIN, xccl_patience_for(50, NULL)));
     ranks_step();
     ranks_await_steps(4);
@@ -182,7 +183,7 @@ static void abort_a_subset(xccl_bootstrap **bootstrap, int rank, int size)
     pthread_t thread;
     xccl_bootstrap *subset = NULL;
     rank_check(pthread_create(&thread, NULL, interrupt_after_a_step, *bootstrap) == 0);
-    rank_check(xccl_bootstrap_create_subset(*bootstrap, (int[]){0, 1}, size, 0, &subset) ==
+    rank_check(xccl_bootstrap_create_subset(*bootstrap, (int[]){1, 0}, size, 0, &subset) ==
                XCCL_ABORTED);
     pthread_join(thread, NULL);
     ranks_step();
@@ -191,6 +192,34 @@ static void abort_a_subset(xccl_bootstrap **bootstrap, int rank, int size)
 START_TEST(an_abort_ends_a_subset_in_its_last_barrier)
 {
     ranks_run_met(2, abort_a_subset);
+}
+END_TEST
+
+/* While the victim stays away, the others give up once, twice or not at all. */
+static void repeat_a_subset(xccl_bootstrap **bootstrap, int rank, int size)
+{
+    static const int members[] = {0, 1, 2, 3, 4, 5, 6};
+    xccl_bootstrap *subset = NULL;
+    xccl_bootstrap_set_timeout(*bootstrap, 0.05);
+    for (int turn = 0; rank != victim && turn < (rank + victim) % 3; turn++)
+        rank_fails(xccl_bootstrap_create_subset(*bootstrap, members, size, 0, &subset),
+                   XCCL_TIMED_OUT, "to join a subset");
+    xccl_bootstrap_set_timeout(*bootstrap, 50);
+    ranks_step();
+    if (rank == victim) {
+        ranks_await_steps(2 * size);
+        xccl_sleep_ns(300000000);
+    }
+    for (int turn = 0; turn < 2; turn++) {
+        rank_ok(xccl_bootstrap_create_subset(*bootstrap, members, size, 0, &subset));
+        rank_exercise(subset);
+    }
+}
+
+START_TEST(a_subset_that_timed_out_is_repeated)
+{
+    victim = 2 * _i;
+    ranks_run_met(7, repeat_a_subset);
 }
 END_TEST
 
@@ -337,6 +366,7 @@ UNIT_SUITE(bootstrap_liveness)
 {
     tcase_add_test(tests, an_abort_ends_a_subset_in_its_last_barrier);
     tcase_add_loop_test(tests, all_hear_of_a_death_and_shrink, 0, 2);
+    tcase_add_loop_test(tests, a_subset_that_timed_out_is_repeated, 0, 4);
     tcase_add_test(tests, a_forked_child_hides_no_death);
     tcase_add_test(tests, a_failure_reaches_all_with_its_reason);
     tcase_add_test(tests, abort_ends_a_blocked_call);

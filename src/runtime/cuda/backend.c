@@ -7,6 +7,7 @@
 #include "runtime/cuda/memory.h"
 #include "runtime/cuda/multicast.h"
 #include "runtime/cuda/rdma.h"
+#include "runtime/cuda/retire.h"
 #include "runtime/cuda/share.h"
 #include "runtime/cuda/stream.h"
 
@@ -15,6 +16,7 @@ const xccl_backend_table xccl_cuda_backend = {
     .current_device = xccl_cuda_current_device,
     .open_device = xccl_cuda_open_device,
     .close_device = xccl_cuda_close_device,
+    .catch_up = xccl_cuda_catch_up,
     .free_bytes = xccl_cuda_free_bytes,
     .reaches = xccl_cuda_reaches,
     .allocate = xccl_cuda_allocate,

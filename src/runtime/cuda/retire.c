@@ -39,6 +39,24 @@ void xccl_release_retired(xccl_gpu *gpu)
     }
 }
 
+static bool is_due(xccl_gpu *gpu)
+{
+    pthread_mutex_lock(&gpu->retired_lock);
+    bool too_much = gpu->retired_bytes > MOST_RETIRED_BYTES;
+    pthread_mutex_unlock(&gpu->retired_lock);
+    return too_much && atomic_load(&gpu->device.hurried) == 0;
+}
+
+void xccl_cuda_catch_up(xccl_device *device)
+{
+    xccl_gpu *gpu = xccl_gpu_of(device);
+    if (!is_due(gpu))
+        return;
+    xccl_visit visit = xccl_gpu_enter_relaxed(gpu);
+    xccl_release_retired(gpu);
+    (void)xccl_gpu_leave(&visit);
+}
+
 static void retire(xccl_gpu *gpu, const retiree *item, size_t bytes)
 {
     retiree *kept = malloc(sizeof *kept);
@@ -51,9 +69,8 @@ static void retire(xccl_gpu *gpu, const retiree *item, size_t bytes)
     kept->next = gpu->retired;
     gpu->retired = kept;
     gpu->retired_bytes += bytes;
-    bool too_much = gpu->retired_bytes > MOST_RETIRED_BYTES;
     pthread_mutex_unlock(&gpu->retired_lock);
-    if (too_much)
+    if (is_due(gpu))
         xccl_release_retired(gpu);
 }
 
