@@ -9,7 +9,7 @@ typedef struct holdings {
     long shared_mappings;
     long mapped_bytes;
     long driver_objects;
-    long gpu_bytes; /* of all processes, so it is only reported */
+    long gpu_bytes; /* of all processes */
 } holdings;
 
 holdings count_holdings(void);

@@ -132,6 +132,16 @@ static void refuse_in_turn(int rank, const holdings *before)
     }
 }
 
+/* The driver counts the memory of all processes, so a case must have the GPU to itself. */
+static void judge_gpu_memory(long growth, long rounds)
+{
+    if (shared->given->jobs > 1)
+        give_up("rounds on a GPU run one at a time; leave out --jobs");
+    if (growth > 0)
+        give_up("the GPU's used memory grew by %ld bytes in %ld rounds", growth, rounds);
+    say("after %ld rounds the GPU's used memory has changed by %ld bytes", rounds, growth);
+}
+
 static void repeat(int rank, const holdings *before)
 {
     long rounds = 0;
@@ -146,8 +156,7 @@ static void repeat(int rank, const holdings *before)
         give_up("rank %d leaked %s in %ld rounds", rank, growth, rounds);
     pthread_barrier_wait(&shared->barrier);
     if (shared->given->gpu && rank == 0)
-        say("after %ld rounds the GPU's used memory, of all processes, has changed by %ld bytes",
-            rounds, count_used_gpu_bytes() - before->gpu_bytes);
+        judge_gpu_memory(count_used_gpu_bytes() - before->gpu_bytes, rounds);
     pthread_barrier_wait(&shared->barrier);
 }
 

@@ -13,6 +13,7 @@ static const char usage[] =
     "  matrix         kills, stops, aborts or cuts off a rank; a case is a seed\n"
     "  refusals       fails each allocation, system call and driver call of set-up in turn\n"
     "  rounds         creates, uses and destroys communicators, and looks for growth\n"
+    "  leaving        destroys a communicator while the GPU is busy; needs --gpu\n"
     "  strangers      calls a job's sockets without its secret, and as another user\n\n"
     "  --first N      the first case\n"
     "  --cases N      how many\n"
@@ -33,6 +34,7 @@ typedef struct suite {
 static const suite suites[] = {{"matrix", run_matrix_case, 48},
                                {"refusals", run_refusal_case, 4},
                                {"rounds", run_rounds_case, 2},
+                               {"leaving", run_leaving_case, 4},
                                {"strangers", run_stranger_case, 2}};
 
 static bool parse(int count, char **words, options *given)

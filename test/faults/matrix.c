@@ -4,7 +4,9 @@
 #include "suites.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -31,8 +33,9 @@ static scenario draw(const options *given, long seed)
     plan.moment = (int)(next_random(&state) % (uint64_t)moments[plan.phase]);
     /* Nobody can tell a stopped rank, or one that never came, from a late one. */
     plan.timeout = plan.fault == STOP || plan.phase == SET_UP ? short_timeout : long_timeout;
-    if (given->ib_link && plan.timeout < long_timeout) /* the guest is emulated */
-        plan.timeout *= 3;
+    /* The guest is emulated, and a GPU's driver serves one process at a time. */
+    if ((given->ib_link || given->gpu) && plan.timeout < long_timeout)
+        plan.timeout *= given->gpu ? 2 : 3;
     return plan;
 }
 
@@ -85,6 +88,28 @@ static void await_ranks(const scenario *plan, const board *shared, const pid_t *
     }
 }
 
+static bool names_rank(const char *message, int rank)
+{
+    char name[16];
+    int length = snprintf(name, sizeof name, "rank %d", rank);
+    const char *found = strstr(message, name);
+    while (found && strncmp(found + length, " found", 6) == 0) /* a witness, not the victim */
+        found = strstr(found + length, name);
+    return found != NULL;
+}
+
+/* A rank that never came is only late, and then a deadline passes. */
+static void judge_news(const scenario *plan, const board *shared, int rank)
+{
+    const outcome *result = &shared->outcomes[rank];
+    bool is_victim = rank == plan->victim;
+    if (!is_victim && !names_rank(result->message, plan->victim))
+        give_up("rank %d does not name the victim: %s", rank, result->message);
+    char what[600];
+    (void)snprintf(what, sizeof what, "on rank %d, '%s'", rank, result->message);
+    require_prompt(what, result->learnt - shared->struck, is_victim ? 1 : 2);
+}
+
 static void judge(const scenario *plan, const board *shared, int rank)
 {
     const outcome *result = &shared->outcomes[rank];
@@ -103,6 +128,9 @@ static void judge(const scenario *plan, const board *shared, int rank)
     bool timed_out = false;
     for (int peer = 0; peer < plan->size; peer++)
         timed_out |= shared->outcomes[peer].status == XCCL_TIMED_OUT;
+    bool is_announced = plan->fault == KILL || plan->fault == ABORT;
+    if (is_announced && shared->struck > 0 && result->status != XCCL_OK && !timed_out)
+        judge_news(plan, shared, rank);
     if (shared->struck > 0 || result->status == XCCL_OK || timed_out)
         return;
     give_up("rank %d failed before the fault: %s", rank, result->message);

@@ -96,3 +96,9 @@ double seconds_now(void)
 {
     return 1e-9 * (double)xccl_clock_ns();
 }
+
+void require_prompt(const char *what, double seconds, double most)
+{
+    if (seconds > most && getenv("XCCL_TEST_TIMED"))
+        give_up("%s took %.2f s, and may take %g s", what, seconds, most);
+}

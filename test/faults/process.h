@@ -31,4 +31,8 @@ void require(xccl_status status);
 
 double seconds_now(void);
 
+/* Gives up if `what` took over `most` seconds. That needs a quiet machine, and so counts only with
+ * XCCL_TEST_TIMED set. */
+void require_prompt(const char *what, double seconds, double most);
+
 #endif

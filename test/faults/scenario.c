@@ -176,6 +176,7 @@ void play_rank(const scenario *plan, board *shared, int rank)
         result->status = run_collectives(&job);
     }
     if (result->status != XCCL_OK) {
+        result->learnt = seconds_now();
         (void)snprintf(result->message, sizeof result->message, "%s", xccl_last_error());
     } else {
         result->phase = TEARDOWN;

@@ -28,7 +28,8 @@ typedef struct scenario {
 
 typedef struct outcome {
     xccl_status status;
-    phase phase; /* in which the status came */
+    phase phase;   /* in which the status came */
+    double learnt; /* when a call returned the failure */
     double ended;
     char message[512];
 } outcome;

@@ -19,6 +19,7 @@ typedef struct options {
 void run_matrix_case(const options *given, long seed);
 void run_refusal_case(const options *given, long number);
 void run_rounds_case(const options *given, long number);
+void run_leaving_case(const options *given, long number);
 void run_stranger_case(const options *given, long number);
 
 #endif

@@ -13,6 +13,8 @@ typedef struct call {
     collective kind;
     size_t count;
     int root;
+    size_t sent; /* elements */
+    size_t received;
 } call;
 
 uint64_t next_random(uint64_t *state)
@@ -62,30 +64,43 @@ xccl_status work_begin(work *job, xccl_comm *comm)
     return xccl_alloc(xccl_comm_device(comm), sizeof(int32_t[2][ELEMENTS]), (void **)&job->buffers);
 }
 
-xccl_status work_once(const work *job, uint64_t seed)
+static int32_t staged[ELEMENTS];
+
+static call call_of(const work *job, uint64_t seed)
 {
     static const size_t counts[] = {3, 257, 5000, MOST_COUNT};
-    static int32_t staged[ELEMENTS];
+    size_t size = (size_t)xccl_comm_size(job->comm);
+    call made = {seed, (collective)(seed % 5), counts[seed / 5 % 4], (int)(seed / 20 % size), 0, 0};
+    made.sent = made.count * (made.kind == REDUCE_SCATTER || made.kind == ALLTOALL ? size : 1);
+    made.received = made.count * (made.kind == ALLGATHER || made.kind == ALLTOALL ? size : 1);
+    return made;
+}
+
+xccl_status work_queue(const work *job, uint64_t seed)
+{
     xccl_device *device = xccl_comm_device(job->comm);
+    call made = call_of(job, seed);
+    int32_t *recv = job->buffers + ELEMENTS;
+    for (size_t i = 0; i < made.sent; i++)
+        staged[i] = input(&made, (size_t)xccl_comm_rank(job->comm), i);
+    xccl_status status = xccl_memcpy(device, job->buffers, staged, made.sent * sizeof *staged);
+    if (status == XCCL_OK)
+        status = xccl_memset(device, recv, 0xa5, made.received * sizeof *staged);
+    return status == XCCL_OK ? start(job->comm, &made, job->buffers, recv) : status;
+}
+
+xccl_status work_once(const work *job, uint64_t seed)
+{
     size_t rank = (size_t)xccl_comm_rank(job->comm);
     size_t size = (size_t)xccl_comm_size(job->comm);
-    call made = {seed, (collective)(seed % 5), counts[seed / 5 % 4], (int)(seed / 20 % size)};
-    size_t sent = made.count * (made.kind == REDUCE_SCATTER || made.kind == ALLTOALL ? size : 1);
-    size_t received = made.count * (made.kind == ALLGATHER || made.kind == ALLTOALL ? size : 1);
-    int32_t *recv = job->buffers + ELEMENTS;
-
-    for (size_t i = 0; i < sent; i++)
-        staged[i] = input(&made, rank, i);
-    xccl_status status = xccl_memcpy(device, job->buffers, staged, sent * sizeof *staged);
-    if (status == XCCL_OK)
-        status = xccl_memset(device, recv, 0xa5, received * sizeof *staged);
-    if (status == XCCL_OK)
-        status = start(job->comm, &made, job->buffers, recv);
+    call made = call_of(job, seed);
+    xccl_status status = work_queue(job, seed);
     if (status == XCCL_OK)
         status = xccl_comm_synchronize(job->comm, NULL);
     if (status == XCCL_OK)
-        status = xccl_memcpy(device, staged, recv, received * sizeof *staged);
-    for (size_t i = 0; status == XCCL_OK && i < received; i++)
+        status = xccl_memcpy(xccl_comm_device(job->comm), staged, job->buffers + ELEMENTS,
+                             made.received * sizeof *staged);
+    for (size_t i = 0; status == XCCL_OK && i < made.received; i++)
         if (staged[i] != expected(&made, rank, size, i))
             give_up("rank %zu: collective %d of %zu elements succeeded, but element %zu is %d",
                     rank, made.kind, made.count, i, staged[i]);

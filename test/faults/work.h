@@ -20,6 +20,9 @@ xccl_status work_begin(work *job, xccl_comm *comm);
  * reported as a success ends the process with a message. */
 xccl_status work_once(const work *job, uint64_t seed);
 
+/* Only starts that collective. */
+xccl_status work_queue(const work *job, uint64_t seed);
+
 /* Destroys the communicator too. Takes a zeroed job. */
 void work_end(work *job);
 
