@@ -14,23 +14,24 @@ static int count_files(const char *pattern)
     return count;
 }
 
-static int64_t limit_of(int resource)
+static int64_t limit_of(struct rlimit limit)
 {
-    struct rlimit limit;
-    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur > INT64_MAX)
-        return XCCL_NO_LIMIT;
-    return (int64_t)limit.rlim_cur;
+    return limit.rlim_cur > INT64_MAX ? XCCL_NO_LIMIT : (int64_t)limit.rlim_cur;
 }
 
 xccl_system xccl_system_read(void)
 {
+    struct rlimit memlock = {RLIM_INFINITY, RLIM_INFINITY};
+    struct rlimit files = memlock;
+    (void)getrlimit(RLIMIT_MEMLOCK, &memlock);
+    (void)getrlimit(RLIMIT_NOFILE, &files);
     cpu_set_t cpus;
     bool knows_cpus = sched_getaffinity(0, sizeof cpus, &cpus) == 0;
     xccl_system system = {.cpus =
                               knows_cpus ? CPU_COUNT(&cpus) : (int)sysconf(_SC_NPROCESSORS_ONLN),
                           .numa_nodes = count_files("/sys/devices/system/node/node[0-9]*"),
-                          .memlock_bytes = limit_of(RLIMIT_MEMLOCK),
-                          .open_files = limit_of(RLIMIT_NOFILE),
+                          .memlock_bytes = limit_of(memlock),
+                          .open_files = limit_of(files),
                           .has_gpu = count_files("/proc/driver/nvidia/gpus/*") > 0,
                           .has_rdma_device = count_files("/sys/class/infiniband/*") > 0};
     gethostname(system.host_name, sizeof system.host_name - 1);
