@@ -97,28 +97,66 @@ static void start_counting(xccl_comm *comm, const xccl_window *registered)
     }
 }
 
-/* No algorithm can move less than the limit, so equality also shows that nothing went uncounted. */
+/* In shards. No algorithm can move less than the least, which shows that nothing went uncounted. */
+typedef struct allowance {
+    uint64_t least_sent;
+    uint64_t least_received;
+    uint64_t most_sent;
+    uint64_t most_received;
+} allowance;
+
+/* A broadcast or a reduce may load no link more than an all-reduce does, the root's included. */
+static allowance allowance_for(xccl_collective collective, uint64_t size, bool is_root)
+{
+    uint64_t others = size - 1;
+    uint64_t outward = is_root ? others : 0;
+    uint64_t inward = is_root ? 0 : 1;
+    switch (collective) {
+    case XCCL_ALLREDUCE:
+        return (allowance){2 * others, 2 * others, 2 * others, 2 * others};
+    case XCCL_BROADCAST:
+        return (allowance){is_root * size, inward * size, 2 * others, size};
+    case XCCL_REDUCE:
+        return (allowance){inward * size, is_root * size, size, 2 * others};
+    case XCCL_SCATTER:
+        return (allowance){outward, inward, outward, inward};
+    case XCCL_GATHER:
+        return (allowance){inward, outward, inward, outward};
+    default:
+        return (allowance){others, others, others, others};
+    }
+}
+
+static void check_count(const xccl_call *call, const char *algorithm, const char *verb,
+                        uint64_t bytes, uint64_t least, uint64_t most)
+{
+    if (bytes < least * SHARD || bytes > most * SHARD)
+        rank_ok(xccl_fail(XCCL_MISMATCH, "in %s by %s, rank %d %s %zu bytes, not %zu to %zu",
+                          xccl_collective_name(call->collective), algorithm, own_rank, verb,
+                          (size_t)bytes, (size_t)least * SHARD, (size_t)most * SHARD));
+}
+
 static void check_call(xccl_comm *comm, const char *algorithm, xccl_collective collective,
                        uint8_t *buffer)
 {
     size_t size = (size_t)xccl_comm_size(comm);
-    bool whole = collective == XCCL_ALLREDUCE;
+    bool whole =
+        collective == XCCL_ALLREDUCE || collective == XCCL_BROADCAST || collective == XCCL_REDUCE;
     xccl_call call = {.struct_size = sizeof call,
                       .collective = collective,
                       .dtype = XCCL_FLOAT32,
                       .send = buffer,
-                      .count = SHARD / sizeof(float) * (whole ? size : 1)};
+                      .count = SHARD / sizeof(float) * (whole ? size : 1),
+                      .root = 1};
     call.recv = buffer + size * SHARD;
     rank_ok(xccl_algorithm_force(comm, algorithm));
     rank_ok(xccl_submit(comm, &call));
     rank_ok(xccl_bootstrap_barrier(xccl_comm_bootstrap(comm)));
-    uint64_t limit = (whole ? 2 : 1) * (size - 1) * SHARD;
-    uint64_t sent = atomic_exchange(&links[own_rank].sent, 0);
-    uint64_t received = atomic_exchange(&links[own_rank].received, 0);
-    if (sent != limit || received != limit)
-        rank_ok(xccl_fail(XCCL_MISMATCH, "%s by %s sent %zu bytes and received %zu, not %zu",
-                          xccl_collective_name(collective), algorithm, (size_t)sent,
-                          (size_t)received, (size_t)limit));
+    allowance allowed = allowance_for(collective, size, own_rank == call.root);
+    check_count(&call, algorithm, "sent", atomic_exchange(&links[own_rank].sent, 0),
+                allowed.least_sent, allowed.most_sent);
+    check_count(&call, algorithm, "received", atomic_exchange(&links[own_rank].received, 0),
+                allowed.least_received, allowed.most_received);
     rank_ok(xccl_bootstrap_barrier(xccl_comm_bootstrap(comm)));
 }
 
@@ -135,7 +173,7 @@ static void count_all_calls(xccl_bootstrap **bootstrap, int rank, int size)
     rank_ok(xccl_alloc(xccl_comm_device(comm), bytes, &buffer));
     rank_ok(xccl_window_register(comm, buffer, bytes, &registered));
     start_counting(comm, registered);
-    for (int collective = XCCL_ALLREDUCE; collective <= XCCL_REDUCE_SCATTER; collective++) {
+    for (int collective = XCCL_ALLREDUCE; collective <= XCCL_SCATTER; collective++) {
         check_call(comm, "pipeline", (xccl_collective)collective, buffer);
         check_call(comm, "window", (xccl_collective)collective, buffer);
     }
