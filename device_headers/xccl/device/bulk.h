@@ -120,11 +120,23 @@ XCCL_INLINE void xccl_bulk_flush(void)
     xccl_async_fence();
 }
 
-/* The driver's part of a copy: a piece every `stride` bytes, from `first` on. All stages but one
- * are being filled while that one drains. */
-XCCL_HELPER bool xccl_bulk_stream(xccl_bulk *bulk, uint8_t *to, const uint8_t *from, uint64_t bytes,
-                                  uint64_t first, uint64_t stride)
+/* The size of a copy's pieces: a stage, or less if that gives more blocks a part. */
+XCCL_HELPER uint32_t xccl_bulk_piece(const xccl_bulk *bulk, uint64_t bytes, xccl_team team)
 {
+    uint32_t piece = bulk->stage_bytes;
+    while (piece % 2048 == 0 && (uint64_t)(piece / 2) * team.blocks >= bytes)
+        piece /= 2;
+    return piece;
+}
+
+/* The driver's part of a copy, whose pieces are dealt to the blocks in turn. All stages but one are
+ * being filled while that one drains. */
+XCCL_HELPER bool xccl_bulk_stream(xccl_bulk *bulk, uint8_t *to, const uint8_t *from, uint64_t bytes,
+                                  xccl_team team)
+{
+    uint32_t piece = xccl_bulk_piece(bulk, bytes, team);
+    uint64_t first = (uint64_t)team.block * piece;
+    uint64_t stride = (uint64_t)team.blocks * piece;
     uint64_t ahead = first;
     uint32_t filling = 0;
     uint32_t draining = 0;
@@ -135,14 +147,13 @@ XCCL_HELPER bool xccl_bulk_stream(xccl_bulk *bulk, uint8_t *to, const uint8_t *f
         for (; ahead < bytes && ahead + stride < at + bulk->stages * stride; ahead += stride) {
             xccl_async_wait_reads(true); /* the latest store still has the next stage */
             xccl_async_load(xccl_bulk_stage(bulk, filling), from + ahead,
-                            (uint32_t)xccl_min(bytes - ahead, bulk->stage_bytes),
-                            &bulk->flags[filling]);
+                            (uint32_t)xccl_min(bytes - ahead, piece), &bulk->flags[filling]);
             filling = filling + 1 == bulk->stages ? 0 : filling + 1;
         }
         ok = xccl_bulk_await(bulk, draining);
         if (ok)
             xccl_async_store(to + at, xccl_bulk_stage(bulk, draining),
-                             (uint32_t)xccl_min(bytes - at, bulk->stage_bytes));
+                             (uint32_t)xccl_min(bytes - at, piece));
         draining = draining + 1 == bulk->stages ? 0 : draining + 1;
     }
     xccl_bulk_flush();
@@ -165,9 +176,7 @@ XCCL_INLINE bool xccl_bulk_copy(xccl_bulk *bulk, void *to, const void *from, uin
     uint64_t body = staged ? (bytes - head) / 16 * 16 : 0;
     xccl_copy_words(sink, source, head, team);
     xccl_copy(sink + head + body, source + head + body, bytes - head - body, team);
-    return !bulk->drives || xccl_bulk_stream(bulk, sink + head, source + head, body,
-                                             (uint64_t)team.block * bulk->stage_bytes,
-                                             (uint64_t)team.blocks * bulk->stage_bytes);
+    return !bulk->drives || xccl_bulk_stream(bulk, sink + head, source + head, body, team);
 }
 
 /* As xccl_put. */
