@@ -34,6 +34,13 @@ XCCL_API xccl_status xccl_pipes_destroy(xccl_pipes *pipes);
  * Allowed during a capture and while kernels run. An error half-way fails the communicator. */
 XCCL_API xccl_status xccl_pipes_connect(xccl_pipes *pipes, const int *peers, size_t count);
 
+/* xccl_pipes_connect in two halves, for a kernel that must serve some peers before others have
+ * come. The first waits for nobody, and the handles are valid once it returns: a pipe has no room
+ * until both ends are connected, which a thread sees to without a CUDA call. The second blocks
+ * until that is so for all, and must come before the next connect. */
+XCCL_API xccl_status xccl_pipes_connect_start(xccl_pipes *pipes, const int *peers, size_t count);
+XCCL_API xccl_status xccl_pipes_connect_finish(xccl_pipes *pipes);
+
 /* Whether the pipes with `peer` exist. */
 XCCL_API bool xccl_pipes_connected(const xccl_pipes *pipes, int peer);
 

@@ -8,6 +8,16 @@
 #include <xccl/pipe.h>
 #include <xccl/port_channel.h>
 
+#include <pthread.h>
+
+/* What a crossing waits for. Its peer sends its memory, and an empty message once it has this
+ * rank's. */
+typedef enum xccl_crossing_stage {
+    XCCL_AWAITS_NOTHING,
+    XCCL_AWAITS_MEMORY,
+    XCCL_AWAITS_READINESS
+} xccl_crossing_stage;
+
 /* Both pipes with a rank of another host. */
 typedef struct xccl_crossing {
     /* The reports on the pipe to the peer and on that from it, then their slots. */
@@ -16,6 +26,7 @@ typedef struct xccl_crossing {
     xccl_semaphore *semaphore;
     xccl_port_channel *port;
     xccl_piece *counts; /* of both pipes, then the port's handle */
+    xccl_crossing_stage stage;
 } xccl_crossing;
 
 struct xccl_pipes {
@@ -27,6 +38,8 @@ struct xccl_pipes {
     xccl_crossing *crossings;  /* [size] */
     xccl_pipe_handle *handles; /* [size][2] */
     void *table;               /* their copy in device memory */
+    pthread_t connector;
+    bool has_connector;
 };
 
 /* Of a counter for each lane: a multiple of 128. */

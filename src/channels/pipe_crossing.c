@@ -1,5 +1,12 @@
-/* Pipes between hosts: a port channel between two pinned buffers of the same layout. */
+/* Pipes between hosts: a port channel between two pinned buffers of the same layout.
+ *
+ * All that needs CUDA is done when a rank posts its end, and kernels may run from then on. A sender
+ * has no credit until both ends are bound, so neither end's kernel posts a request before that. */
 #include "channels/pipe.h"
+
+#include "bootstrap/bootstrap.h"
+#include "channels/port_channel.h"
+#include "platform/thread.h"
 
 void xccl_crossing_close(xccl_comm *comm, xccl_crossing *crossing)
 {
@@ -19,28 +26,14 @@ static xccl_status allocate(const xccl_pipes *pipes, xccl_crossing *crossing)
     if (status != XCCL_OK)
         return status;
     uint64_t *reports = crossing->pinned;
-    for (size_t i = 0; i < counter_bytes / sizeof *reports; i++)
-        reports[i] = comm->first_count;
+    size_t words = counter_bytes / sizeof *reports;
+    for (size_t i = 0; i < words; i++)
+        reports[i] = comm->first_count - (i < words / 2 ? pipes->config.network.slots : 0);
     status = xccl_piece_take(comm->slabs, XCCL_SLAB_DEVICE,
                              counter_bytes + sizeof(xccl_port_channel_handle), &crossing->counts);
     if (status == XCCL_OK)
         status = xccl_memory_open(comm, reports, bytes, XCCL_REACH_ALL_HOSTS, &crossing->memory);
     return status;
-}
-
-static xccl_status post(const xccl_pipes *pipes, int peer)
-{
-    xccl_crossing *crossing = &pipes->crossings[peer];
-    xccl_connection_config config = {.struct_size = sizeof config, .end = XCCL_END_HOST_MEMORY};
-    xccl_connection *connection = NULL;
-    xccl_status status = allocate(pipes, crossing);
-    if (status == XCCL_OK)
-        status = xccl_connection_create(pipes->object.comm, peer, pipes->tag, &config, &connection);
-    if (status == XCCL_OK)
-        status = xccl_semaphore_create(connection, XCCL_SIGNAL_FROM_HOST, &crossing->semaphore);
-    xccl_object_adopt(crossing->semaphore);
-    xccl_object_withdraw(connection);
-    return status == XCCL_OK ? xccl_memory_send(crossing->memory, peer, pipes->tag) : status;
 }
 
 static xccl_status publish_ends(xccl_pipes *pipes, int peer)
@@ -77,17 +70,103 @@ static xccl_status publish_ends(xccl_pipes *pipes, int peer)
     return status;
 }
 
-static xccl_status complete(xccl_pipes *pipes, int peer)
+static xccl_status post(xccl_pipes *pipes, int peer)
 {
     xccl_crossing *crossing = &pipes->crossings[peer];
-    xccl_memory *remote = NULL;
-    xccl_status status = xccl_memory_recv(pipes->object.comm, peer, pipes->tag, &remote);
+    xccl_connection_config config = {.struct_size = sizeof config, .end = XCCL_END_HOST_MEMORY};
+    xccl_connection *connection = NULL;
+    xccl_status status = allocate(pipes, crossing);
     if (status == XCCL_OK)
-        status = xccl_port_channel_create(crossing->semaphore, remote, crossing->memory, NULL,
-                                          &crossing->port);
-    xccl_object_adopt(crossing->port);
-    xccl_object_withdraw(remote);
-    return status == XCCL_OK ? publish_ends(pipes, peer) : status;
+        status = xccl_connection_create(pipes->object.comm, peer, pipes->tag, &config, &connection);
+    if (status == XCCL_OK)
+        status = xccl_semaphore_create(connection, XCCL_SIGNAL_FROM_HOST, &crossing->semaphore);
+    xccl_object_adopt(crossing->semaphore);
+    xccl_object_withdraw(connection);
+    if (status == XCCL_OK)
+        status = xccl_port_channel_reserve(crossing->semaphore, crossing->memory, &crossing->port);
+    if (status == XCCL_OK)
+        status = publish_ends(pipes, peer);
+    crossing->stage = XCCL_AWAITS_MEMORY;
+    return status == XCCL_OK ? xccl_memory_send(crossing->memory, peer, pipes->tag) : status;
+}
+
+static xccl_status bind_port(xccl_comm *comm, xccl_crossing *crossing, const void *encoded,
+                             size_t length)
+{
+    xccl_memory *remote = NULL;
+    xccl_status status = xccl_memory_open_remote(comm, encoded, length, &remote);
+    if (status == XCCL_OK)
+        status = xccl_port_channel_bind(crossing->port, remote);
+    xccl_object_release(remote);
+    return status;
+}
+
+/* The peer adds to these words only after a slot has reached it, so never at the same time. The
+ * release pairs with xccl_lane_reported. */
+static void grant_credit(const xccl_pipes *pipes, const xccl_crossing *crossing)
+{
+    uint64_t *reports = crossing->pinned;
+    for (size_t lane = 0; lane < pipes->config.network.lanes; lane++)
+        __atomic_store_n(&reports[lane * XCCL_PIPE_LANE_WORDS], pipes->object.comm->first_count,
+                         __ATOMIC_RELEASE);
+}
+
+/* Takes the peer's next message, if it has come. Its memory is the last thing that it posts. */
+static xccl_status advance(xccl_pipes *pipes, int peer, bool *has_advanced)
+{
+    xccl_comm *comm = pipes->object.comm;
+    xccl_crossing *crossing = &pipes->crossings[peer];
+    uint64_t tag = xccl_message_tag(XCCL_MESSAGE_MEMORY, pipes->tag);
+    uint8_t encoded[XCCL_MEMORY_SERIALIZED_MAX];
+    size_t length = 0;
+    bool arrived = false;
+    xccl_status status = xccl_bootstrap_try_recv_wide(comm->bootstrap, peer, tag, encoded,
+                                                      sizeof encoded, &length, &arrived);
+    if (status != XCCL_OK || !arrived)
+        return status;
+    *has_advanced = true;
+    if (crossing->stage == XCCL_AWAITS_READINESS) {
+        grant_credit(pipes, crossing);
+        crossing->stage = XCCL_AWAITS_NOTHING;
+        return XCCL_OK;
+    }
+    crossing->stage = XCCL_AWAITS_READINESS;
+    status = bind_port(comm, crossing, encoded, length);
+    return status == XCCL_OK ? xccl_comm_send(comm, peer, tag, NULL, 0) : status;
+}
+
+/* Serves the peers in the order in which they come. */
+static xccl_status await_peers(xccl_pipes *pipes)
+{
+    xccl_comm *comm = pipes->object.comm;
+    double seconds = comm->health->timeout_seconds;
+    xccl_deadline deadline = xccl_deadline_after(seconds);
+    xccl_status status = XCCL_OK;
+    for (uint32_t turns = 0; status == XCCL_OK; turns++) {
+        int late = -1;
+        bool has_advanced = false;
+        status = xccl_health_check(comm->health);
+        for (int peer = comm->topology.size - 1; status == XCCL_OK && peer >= 0; peer--) {
+            if (pipes->crossings[peer].stage != XCCL_AWAITS_NOTHING)
+                status = advance(pipes, peer, &has_advanced);
+            late = pipes->crossings[peer].stage != XCCL_AWAITS_NOTHING ? peer : late;
+        }
+        if (status != XCCL_OK || late < 0)
+            break;
+        if (has_advanced)
+            turns = 0;
+        else if (xccl_deadline_passed(deadline))
+            status = xccl_fail(XCCL_TIMED_OUT, "rank %d waited %g s for rank %d to connect",
+                               comm->topology.rank, seconds, late);
+        xccl_host_pause(turns);
+    }
+    return status == XCCL_OK ? XCCL_OK : xccl_comm_fail(comm, status);
+}
+
+static void *run_connector(void *pipes)
+{
+    (void)await_peers(pipes); /* the communicator keeps a failure */
+    return NULL;
 }
 
 static xccl_status check_peers(const xccl_pipes *pipes, const int *peers, size_t count)
@@ -105,10 +184,14 @@ static xccl_status check_peers(const xccl_pipes *pipes, const int *peers, size_t
     return status;
 }
 
-xccl_status xccl_pipes_connect(xccl_pipes *pipes, const int *peers, size_t count)
+static xccl_status post_all(const char *function, xccl_pipes *pipes, const int *peers, size_t count)
 {
     if (!pipes || (count && !peers))
-        return xccl_fail_null(__func__, pipes ? "peers" : "pipes");
+        return xccl_fail_null(function, pipes ? "peers" : "pipes");
+    if (pipes->has_connector)
+        return xccl_fail(XCCL_INVALID_USAGE,
+                         "%s: the pipes are connecting; call xccl_pipes_connect_finish first",
+                         function);
     xccl_comm *comm = pipes->object.comm;
     xccl_status status = check_peers(pipes, peers, count);
     if (status != XCCL_OK)
@@ -116,8 +199,32 @@ xccl_status xccl_pipes_connect(xccl_pipes *pipes, const int *peers, size_t count
     for (size_t i = 0; status == XCCL_OK && i < count; i++)
         if (!xccl_comm_shares_host(comm, peers[i]) && !pipes->crossings[peers[i]].pinned)
             status = post(pipes, peers[i]);
-    for (size_t i = 0; status == XCCL_OK && i < count; i++)
-        if (!xccl_comm_shares_host(comm, peers[i]) && !pipes->crossings[peers[i]].port)
-            status = complete(pipes, peers[i]);
     return status == XCCL_OK ? XCCL_OK : xccl_comm_fail(comm, status);
+}
+
+xccl_status xccl_pipes_connect(xccl_pipes *pipes, const int *peers, size_t count)
+{
+    xccl_status status = post_all(__func__, pipes, peers, count);
+    return status == XCCL_OK ? await_peers(pipes) : status;
+}
+
+xccl_status xccl_pipes_connect_start(xccl_pipes *pipes, const int *peers, size_t count)
+{
+    xccl_status status = post_all(__func__, pipes, peers, count);
+    if (status != XCCL_OK)
+        return status;
+    status = xccl_thread_start("xccl-connect", run_connector, pipes, &pipes->connector);
+    pipes->has_connector = status == XCCL_OK;
+    return status == XCCL_OK ? XCCL_OK : xccl_comm_fail(pipes->object.comm, status);
+}
+
+xccl_status xccl_pipes_connect_finish(xccl_pipes *pipes)
+{
+    if (!pipes)
+        return xccl_fail_null(__func__, "pipes");
+    if (!pipes->has_connector)
+        return XCCL_OK;
+    pthread_join(pipes->connector, NULL);
+    pipes->has_connector = false;
+    return xccl_health_check(pipes->object.comm->health);
 }

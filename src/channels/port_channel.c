@@ -1,4 +1,4 @@
-#include <xccl/port_channel.h>
+#include "channels/port_channel.h"
 
 #include "proxy/proxy.h"
 
@@ -61,11 +61,39 @@ xccl_status xccl_port_channel_create(xccl_semaphore *semaphore, xccl_memory *rem
         return XCCL_NO_MEMORY;
     xccl_status status = xccl_semaphore_get_handle(semaphore, &channel->handle.semaphore);
     if (status == XCCL_OK)
-        status = xccl_route_open(semaphore, remote, local, &channel->route);
+        status = xccl_route_open(semaphore, local, &channel->route);
+    if (status == XCCL_OK)
+        status = xccl_route_reach(&channel->route, remote);
     if (status == XCCL_OK)
         status = join(channel, proxy);
     if (xccl_object_publish(channel, status))
         *out = channel;
+    return status;
+}
+
+xccl_status xccl_port_channel_reserve(xccl_semaphore *semaphore, xccl_memory *local,
+                                      xccl_port_channel **out)
+{
+    xccl_comm *comm = semaphore->object.comm;
+    xccl_port_channel *channel = xccl_object_create(comm, sizeof *channel, destroy_channel);
+    if (!channel)
+        return XCCL_NO_MEMORY;
+    *out = channel;
+    xccl_status status = xccl_route_open(semaphore, local, &channel->route);
+    if (status == XCCL_OK)
+        status = join(channel, NULL);
+    channel->handle.semaphore.context = comm->context;
+    channel->handle.semaphore.peer = semaphore->connection->peer;
+    channel->handle.remote_bytes = channel->handle.local_bytes;
+    return status;
+}
+
+xccl_status xccl_port_channel_bind(xccl_port_channel *channel, xccl_memory *remote)
+{
+    xccl_status status = xccl_semaphore_complete(channel->route.semaphore);
+    if (status == XCCL_OK)
+        status = xccl_route_reach(&channel->route, remote);
+    xccl_dispatcher_notice_changes(&channel->proxy->dispatcher);
     return status;
 }
 

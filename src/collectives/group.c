@@ -81,19 +81,10 @@ static xccl_status launch_transfers(const part *mine)
                : XCCL_OK;
 }
 
-static bool is_connected(const part *mine)
-{
-    return !mine->needs_links && xccl_exchange_reaches(&mine->state->exchange, mine->transfers,
-                                                       mine->transfer_count, mine->needs_all_peers);
-}
-
-static xccl_status connect_part(part *mine)
+static xccl_status make_links(part *mine)
 {
     xccl_status status = mine->needs_links ? xccl_network_connect(&mine->state->network) : XCCL_OK;
-    if (status != XCCL_OK)
-        return xccl_comm_fail(mine->state->comm, status);
-    return xccl_exchange_reach(&mine->state->exchange, mine->transfers, mine->transfer_count,
-                               mine->needs_all_peers);
+    return status == XCCL_OK ? XCCL_OK : xccl_comm_fail(mine->state->comm, status);
 }
 
 static xccl_status run_part(part *mine)
@@ -115,7 +106,8 @@ static void keep_outcome(part *mine, xccl_status status)
 static void *take_step(void *pointer)
 {
     part *mine = pointer;
-    keep_outcome(mine, mine->step(mine));
+    if (mine->status == XCCL_OK)
+        keep_outcome(mine, mine->step(mine));
     return NULL;
 }
 
@@ -154,20 +146,36 @@ static void launch_in_order(const group *whole, part *parts, size_t count)
             keep_outcome(&parts[i], launch_transfers(&parts[i]));
 }
 
-static xccl_status run(const group *whole, part *parts, size_t count)
+static void launch_parts(const group *whole, part *parts, size_t count)
 {
-    bool connected = true;
+    bool needs_links = false;
     bool launches_block = false;
     for (size_t i = 0; i < count; i++) {
-        connected &= is_connected(&parts[i]);
+        needs_links |= parts[i].needs_links;
         launches_block |= !parts[i].state->exchange.machine.gpu && !xccl_host_is_recording();
     }
-    if (count == 1)
-        return run_part(parts);
-    if (launches_block || !connected)
-        step_together(parts, count, launches_block ? run_part : connect_part);
+    if (launches_block || needs_links)
+        step_together(parts, count, launches_block ? run_part : make_links);
     if (!launches_block)
         launch_in_order(whole, parts, count);
+}
+
+/* New peers connect while the kernels run: one may come only after another has had its data. */
+static xccl_status run(const group *whole, part *parts, size_t count)
+{
+    for (part *mine = parts; mine < parts + count; mine++)
+        keep_outcome(mine, xccl_exchange_reach(&mine->state->exchange, mine->transfers,
+                                               mine->transfer_count, mine->needs_all_peers,
+                                               xccl_pipes_connect_start));
+    if (count > 1)
+        launch_parts(whole, parts, count);
+    else if (parts->status == XCCL_OK)
+        keep_outcome(parts, run_part(parts));
+    for (part *mine = parts; mine < parts + count; mine++) {
+        xccl_status status = xccl_pipes_connect_finish(mine->state->exchange.pipes);
+        if (mine->status == XCCL_OK)
+            keep_outcome(mine, status);
+    }
     for (size_t i = 0; i < count; i++)
         if (parts[i].status != XCCL_OK)
             return xccl_fail(parts[i].status, "%s", parts[i].message);

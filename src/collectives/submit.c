@@ -96,7 +96,7 @@ static xccl_status launch_alltoallv(xccl_collectives *state, const xccl_call *ca
 {
     xccl_status status = introduce(state, call, NULL);
     if (status == XCCL_OK)
-        status = xccl_exchange_reach(&state->exchange, NULL, 0, true);
+        status = xccl_exchange_reach(&state->exchange, NULL, 0, true, xccl_pipes_connect);
     return status == XCCL_OK ? xccl_alltoallv_launch(&state->exchange, call, state->calls) : status;
 }
 
@@ -123,7 +123,7 @@ xccl_status xccl_collectives_transfer(xccl_collectives *state, const xccl_transf
     traced_launch traced;
     status = begin(state, "send and receive", count ? transfers[0].stream : NULL, &traced);
     if (status == XCCL_OK)
-        status = xccl_exchange_reach(&state->exchange, transfers, count, false);
+        status = xccl_exchange_reach(&state->exchange, transfers, count, false, xccl_pipes_connect);
     if (status == XCCL_OK)
         status = xccl_transfers_launch(&state->exchange, transfers, count, state->exchange.batches);
     return conclude(state, &traced, state->exchange.batches, status);

@@ -119,7 +119,7 @@ static xccl_status receive_post(xccl_semaphore *semaphore)
     return XCCL_OK;
 }
 
-static xccl_status complete(xccl_semaphore *semaphore)
+xccl_status xccl_semaphore_complete(xccl_semaphore *semaphore)
 {
     xccl_status status = xccl_connection_complete(semaphore->connection);
     /* Pairs with the release below. */
@@ -152,7 +152,7 @@ xccl_status xccl_semaphore_signal(xccl_semaphore *semaphore, uint64_t count)
     if (semaphore->signaller != XCCL_SIGNAL_FROM_HOST)
         return xccl_fail(XCCL_INVALID_USAGE, "only kernels signal this semaphore; make it with "
                                              "XCCL_SIGNAL_FROM_HOST to signal from the host");
-    xccl_status status = complete(semaphore);
+    xccl_status status = xccl_semaphore_complete(semaphore);
     if (status != XCCL_OK)
         return status;
     status = xccl_connection_add(semaphore->connection, semaphore->their_slab,
@@ -198,7 +198,7 @@ xccl_status xccl_semaphore_wait(xccl_semaphore *semaphore, uint64_t count)
         return xccl_fail_null(__func__, "semaphore");
     if (count > INT64_MAX)
         return xccl_fail(XCCL_INVALID_ARGUMENT, "a wait's count is at most 2^63 - 1");
-    xccl_status status = complete(semaphore);
+    xccl_status status = xccl_semaphore_complete(semaphore);
     if (status != XCCL_OK)
         return status;
     xccl_health *health = semaphore->object.comm->health;
@@ -229,7 +229,7 @@ xccl_status xccl_semaphore_poll(xccl_semaphore *semaphore, bool *taken)
     if (!semaphore || !taken)
         return xccl_fail_null(__func__, semaphore ? "taken" : "semaphore");
     uint64_t seen = 0;
-    xccl_status status = complete(semaphore);
+    xccl_status status = xccl_semaphore_complete(semaphore);
     if (status == XCCL_OK)
         status = read_inbound(semaphore, &seen);
     if (status != XCCL_OK)
@@ -260,7 +260,7 @@ xccl_status xccl_semaphore_get_handle(xccl_semaphore *semaphore, xccl_semaphore_
         return xccl_fail(XCCL_INVALID_USAGE, "kernels cannot use a semaphore of a connection with "
                                              "XCCL_END_CPU; use XCCL_END_DEVICE");
     xccl_comm *comm = semaphore->object.comm;
-    xccl_status status = complete(semaphore);
+    xccl_status status = xccl_semaphore_complete(semaphore);
     pthread_mutex_lock(&semaphore->completing);
     if (status == XCCL_OK && !semaphore->device_words)
         status = xccl_piece_take(comm->slabs, XCCL_SLAB_DEVICE, DEVICE_WORDS * sizeof(uint64_t),

@@ -25,4 +25,7 @@ struct xccl_semaphore {
     xccl_piece *device_words; /* made for the first handle */
 };
 
+/* Blocks until the peer has posted its end. The first use does this too. */
+xccl_status xccl_semaphore_complete(xccl_semaphore *semaphore);
+
 #endif

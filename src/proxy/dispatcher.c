@@ -76,6 +76,12 @@ xccl_status xccl_dispatcher_add(xccl_dispatcher *dispatcher, xccl_route *route)
     return status;
 }
 
+void xccl_dispatcher_notice_changes(xccl_dispatcher *dispatcher)
+{
+    visit(dispatcher);
+    unlock(dispatcher);
+}
+
 static void set_busy(xccl_dispatcher *dispatcher, xccl_route *route, bool is_busy)
 {
     if (is_busy && !route->is_busy)

@@ -48,4 +48,7 @@ bool xccl_dispatcher_is_empty(xccl_dispatcher *dispatcher);
  * flushed. Returns the communicator's status. */
 xccl_status xccl_dispatcher_drain(xccl_dispatcher *dispatcher, xccl_route *route);
 
+/* Orders what this thread has done to a route that has had no request before the first one. */
+void xccl_dispatcher_notice_changes(xccl_dispatcher *dispatcher);
+
 #endif

@@ -38,24 +38,26 @@ static xccl_status prepare_remote(xccl_connection *connection, xccl_memory *remo
     return status;
 }
 
-xccl_status xccl_route_open(xccl_semaphore *semaphore, xccl_memory *remote, xccl_memory *local,
-                            xccl_route *route)
+xccl_status xccl_route_open(xccl_semaphore *semaphore, xccl_memory *local, xccl_route *route)
 {
-    xccl_connection *connection = semaphore->connection;
     xccl_comm *comm = semaphore->object.comm;
     route->semaphore = xccl_object_retain(semaphore);
-    route->remote = remote ? xccl_object_retain(remote) : NULL;
     route->local = local ? xccl_object_retain(local) : NULL;
     route->wanted_number = comm->first_count;
 
-    xccl_status status = local ? prepare_local(connection, local) : XCCL_OK;
-    if (status == XCCL_OK && remote)
-        status = prepare_remote(connection, remote);
-    if (status == XCCL_OK)
-        status = prepare_remote(connection, semaphore->their_slab);
+    xccl_status status = local ? prepare_local(semaphore->connection, local) : XCCL_OK;
     if (status == XCCL_OK)
         status = xccl_piece_take(comm->slabs, XCCL_SLAB_PINNED, sizeof(uint64_t), &route->flushed);
     return status;
+}
+
+xccl_status xccl_route_reach(xccl_route *route, xccl_memory *remote)
+{
+    xccl_semaphore *semaphore = route->semaphore;
+    route->remote = remote ? xccl_object_retain(remote) : NULL;
+    xccl_status status = remote ? prepare_remote(semaphore->connection, remote) : XCCL_OK;
+    return status == XCCL_OK ? prepare_remote(semaphore->connection, semaphore->their_slab)
+                             : status;
 }
 
 void xccl_route_close(xccl_route *route)

@@ -24,10 +24,10 @@ typedef struct xccl_route {
     LIST_ENTRY(xccl_route) link;
 } xccl_route;
 
-/* Does all that could block, so that no request has to. `route` is zeroed, and must be closed
- * either way. */
-xccl_status xccl_route_open(xccl_semaphore *semaphore, xccl_memory *remote, xccl_memory *local,
-                            xccl_route *route);
+/* These two do all that could block, so that no request has to. `route` is zeroed, and must be
+ * closed either way. The first needs nothing of the peer; the second needs a complete semaphore. */
+xccl_status xccl_route_open(xccl_semaphore *semaphore, xccl_memory *local, xccl_route *route);
+xccl_status xccl_route_reach(xccl_route *route, xccl_memory *remote);
 void xccl_route_close(xccl_route *route);
 
 /* Whether it takes XCCL_REQUEST_INLINE, and gains by it. */

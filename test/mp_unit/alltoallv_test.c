@@ -146,6 +146,24 @@ MP_CASE(many_ranks_fill_their_buffers, .layouts = "8 4+4")
     check(state);
 }
 
+/* Each rank chooses its grid by its own capacities, which only rank 0 has to spare. */
+MP_CASE(ranks_differ_in_capacity, .layouts = "3", .fewest_ranks = 3, .most_ranks = 8,
+        .environment = "XCCL_HOST_TEAM=3x2")
+{
+    enum { FEW = 1000, MANY = 1 << 20 };
+    size_t rows = test->rank == 0 ? 2 * MANY : FEW * (size_t)test->size;
+    exchange *state = open_exchange(test, 7, rows, rows);
+    for (uint64_t round = 0; round < 4; round++) {
+        for (int sender = 0; sender < test->size; sender++)
+            for (int receiver = 0; receiver < test->size; receiver++)
+                state->counts[sender][receiver] = FEW - round - (uint64_t)(sender + 2 * receiver);
+        state->counts[0][0] = round % 2 * MANY; /* which sends all ranks to the pipes */
+        load(state);
+        mp_ok(call(state));
+        check(state);
+    }
+}
+
 static void shift(const mp_test *test, const void *send, void *recv, size_t bytes, int distance)
 {
     int to = (test->rank + distance) % test->size;
@@ -288,9 +306,10 @@ MP_CASE(rows_of_another_size_are_an_error, .fewest_ranks = 2)
     expect_failure_on_rank_1(state, XCCL_MISMATCH, "which sent 12");
 }
 
-MP_CASE(a_message_left_waiting_is_an_error, .fewest_ranks = 2)
+MP_CASE(a_message_left_waiting_is_an_error, .fewest_ranks = 2, .parameters = 2)
 {
-    exchange *state = open_exchange(test, 1 << 20, 1, 1); /* too large for the mailbox */
+    /* By the mailbox, or too large for it. */
+    exchange *state = open_exchange(test, test->parameter ? 1 << 20 : 8, 1, 1);
     state->counts[0][1] = 1;
     load(state);
     if (test->rank == 0)

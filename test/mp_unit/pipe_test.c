@@ -105,6 +105,9 @@ MP_CASE(bad_shapes_fail_on_all_ranks, .layouts = "1+1",
     mp_ok(xccl_pipes_create(test->comm, &config, &pipes));
     mp_fails(xccl_pipes_connect(pipes, &peers[0], 1), XCCL_INVALID_USAGE, "no network shape");
     mp_fails(xccl_pipes_connect(pipes, &peers[1], 1), XCCL_INVALID_ARGUMENT, "2");
+    mp_ok(xccl_pipes_connect_start(pipes, NULL, 0));
+    mp_fails(xccl_pipes_connect(pipes, NULL, 0), XCCL_INVALID_USAGE, "xccl_pipes_connect_finish");
+    mp_ok(xccl_pipes_connect_finish(pipes));
     mp_fails(xccl_pipes_get_handles(pipes, peers[0], NULL, NULL), XCCL_INVALID_ARGUMENT, "no pipe");
     mp_ok(xccl_pipes_destroy(pipes));
     mp_ok(xccl_comm_status(test->comm));

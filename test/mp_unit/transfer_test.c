@@ -109,7 +109,7 @@ MP_CASE(a_group_progresses_in_any_order, .layouts = "1 2 4 2+2", .environment = 
     exchange_with_all(test, 3, MP_COUNT(sizes));
 }
 
-MP_CASE(a_group_may_outgrow_a_launch, .layouts = "3 2+1")
+MP_CASE(a_group_may_be_long, .layouts = "3 2+1")
 {
     exchange_with_all(test, 41, MP_COUNT(sizes) - 1);
 }
@@ -137,6 +137,63 @@ MP_CASE(a_group_meets_single_calls, .layouts = "2 1+1", .fewest_ranks = 2)
     settle(test);
     if (test->rank < 2)
         mp_check_filled(buffers[2], LARGEST, test->rank == 0 ? 2 : 1);
+}
+
+/* Rank 1 answers only once it has every piece. The second group makes the library's list grow,
+ * which the graph of the first must survive. */
+MP_CASE(a_long_group_meets_single_calls, .layouts = "2 1+1", .flags = MP_LISTED_LAYOUTS)
+{
+    enum { PIECE = 24, FEW = 200, MANY = 1100 };
+    static const size_t rounds[] = {FEW, MANY, FEW};
+    uint8_t *pieces = mp_buffer((size_t)MANY * PIECE);
+    uint8_t *answer = mp_buffer((size_t)MANY * PIECE);
+    xccl_graph *graphs[2] = {NULL, NULL};
+    for (size_t round = 0; round < MP_COUNT(rounds); round++) {
+        size_t bytes = rounds[round] * PIECE;
+        if (test->rank == 1) {
+            for (size_t at = 0; at < bytes; at += PIECE)
+                mp_ok(xccl_recv(test->comm, answer + at, PIECE, XCCL_INT8, 0, test->stream));
+            mp_ok(xccl_send(test->comm, answer, bytes, XCCL_INT8, 0, test->stream));
+        } else {
+            mp_fill(pieces, bytes, round);
+            if (round < MP_COUNT(graphs)) {
+                mp_ok(xccl_graph_begin(test->device, test->stream));
+                mp_ok(xccl_group_start());
+                mp_ok(xccl_recv(test->comm, answer, bytes, XCCL_INT8, 1, test->stream));
+                for (size_t at = 0; at < bytes; at += PIECE)
+                    mp_ok(xccl_send(test->comm, pieces + at, PIECE, XCCL_INT8, 1, test->stream));
+                mp_ok(xccl_group_end());
+                mp_ok(xccl_graph_end(test->device, test->stream, &graphs[round]));
+            }
+            mp_ok(xccl_graph_launch(graphs[round % 2], test->stream));
+        }
+        settle(test);
+        mp_check_filled(answer, bytes, round);
+    }
+    xccl_graph_destroy(graphs[0]);
+    xccl_graph_destroy(graphs[1]);
+}
+
+/* A message goes round the ranks, each of which waits for it before it names the next. So rank 0's
+ * group must send while one of its peers has yet to connect. */
+MP_CASE(a_group_sends_before_all_peers_have_come, .layouts = "1+1+1 2+1 1+2", .parameters = 2,
+        .flags = MP_LISTED_LAYOUTS)
+{
+    int step = test->parameter ? 1 : -1;
+    void *buffer = mp_buffer(LARGEST);
+    if (test->rank == 0) {
+        mp_ok(xccl_group_start());
+        mp_ok(xccl_recv(test->comm, buffer, LARGEST, XCCL_INT8, ahead(test, -step), test->stream));
+        mp_ok(xccl_send(test->comm, filled(LARGEST, 3), LARGEST, XCCL_INT8, ahead(test, step),
+                        test->stream));
+        mp_ok(xccl_group_end());
+    } else {
+        mp_ok(xccl_recv(test->comm, buffer, LARGEST, XCCL_INT8, ahead(test, -step), test->stream));
+        settle(test);
+        mp_ok(xccl_send(test->comm, buffer, LARGEST, XCCL_INT8, ahead(test, step), test->stream));
+    }
+    settle(test);
+    mp_check_filled(buffer, LARGEST, 3);
 }
 
 /* The first use of the peers falls in the capture, and the replays lap the flags. */

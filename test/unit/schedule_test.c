@@ -1,4 +1,4 @@
-/* The shapes of the pipes, and the order and cuts of a group. */
+/* The shapes of the pipes, and the order of a group. */
 #include "collectives/exchange/schedule.h"
 
 #include "suite.h"
@@ -28,7 +28,7 @@ START_TEST(pipes_keep_to_their_memory)
 END_TEST
 
 /* Rank 1 of 4. `bytes` holds each transfer's place in the sorted order. */
-START_TEST(transfers_sort_by_class_and_cuts_keep_classes_whole)
+START_TEST(transfers_sort_by_class)
 {
     xccl_transfer transfers[] = {
         {.peer = 0, .sends = true, .bytes = 4},  {.peer = 2, .sends = true, .bytes = 3},
@@ -36,18 +36,15 @@ START_TEST(transfers_sort_by_class_and_cuts_keep_classes_whole)
         {.peer = 0, .sends = false, .bytes = 2}, {.peer = 2, .sends = true, .bytes = 7},
         {.peer = 0, .sends = false, .bytes = 5}, {.peer = 1, .sends = false, .bytes = 0},
     };
-    static const size_t taken[] = {[2] = 2, 2, 4, 5, 5, 7, 8, 8};
     size_t count = (size_t)UNIT_COUNT(transfers);
     xccl_transfers_sort(transfers, count, 1, 4);
     for (size_t i = 0; i < count; i++)
         ck_assert_uint_eq(transfers[i].bytes, i);
-    for (size_t most = 2; most < (size_t)UNIT_COUNT(taken); most++)
-        ck_assert_uint_eq(xccl_transfers_cut(transfers, count, most), taken[most]);
 }
 END_TEST
 
 UNIT_SUITE(schedule)
 {
     tcase_add_loop_test(tests, pipes_keep_to_their_memory, 0, UNIT_COUNT(jobs));
-    tcase_add_test(tests, transfers_sort_by_class_and_cuts_keep_classes_whole);
+    tcase_add_test(tests, transfers_sort_by_class);
 }

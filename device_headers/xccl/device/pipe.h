@@ -132,6 +132,21 @@ XCCL_INLINE bool xccl_lane_await_arrival(const xccl_lane *lane, uint64_t *note)
     return !failed;
 }
 
+/* Two short cuts for a slot of words, where the handle has no port. The first shows the note of a
+ * slot that has room at once; xccl_lane_commit_words must still follow, with the same note. */
+XCCL_INLINE void xccl_lane_announce_words(const xccl_lane *lane, uint64_t note)
+{
+    xccl_jitter_packet(lane->pipe->context);
+    xccl_store_pair(xccl_lane_head(lane), xccl_packet16(note, xccl_lane_flag(lane)));
+}
+
+/* The second waits for the note and acquires nothing, so other threads may take words meanwhile. */
+XCCL_INLINE bool xccl_lane_await_words(const xccl_lane *lane, uint64_t *note)
+{
+    return xccl_packet16_wait(lane->pipe->context, lane->pipe->peer, xccl_lane_head(lane),
+                              xccl_lane_flag(lane), false, note);
+}
+
 /* Writes word `index`, below the shape's `words`, of a slot that has room. */
 XCCL_INLINE void xccl_lane_put_word(const xccl_lane *lane, uint32_t index, uint64_t word)
 {

@@ -10,6 +10,13 @@
 
 enum { XCCL_ALLTOALLV_RANKS = 256 }; /* whose strands fit in any GPU's shared memory */
 
+/* Device memory for groups that are too long for a kernel's arguments. Graphs may point to one that
+ * has been outgrown, so all stay until the communicator goes. */
+typedef struct xccl_list_memory {
+    void *allocations[64]; /* [n] is NULL or holds 2^n bytes */
+    uint32_t largest;
+} xccl_list_memory;
+
 typedef struct xccl_exchange {
     xccl_comm *comm;
     xccl_machine machine;
@@ -20,7 +27,11 @@ typedef struct xccl_exchange {
     xccl_proxy *proxy;           /* NULL until a peer on another host is used */
     bool reaches_all;
     uint64_t batches; /* of transfers; counted apart, so that all ranks number collectives alike */
-    xccl_kernel *any_messages;
+    xccl_list_memory lists;
+    void *verdicts; /* of all-to-all-v */
+    xccl_kernel *short_list;
+    xccl_kernel *long_list;
+    xccl_kernel *store_piece;
     xccl_kernel *small_messages;
     xccl_kernel *alltoallv;
 } xccl_exchange;
@@ -29,13 +40,17 @@ typedef struct xccl_exchange {
 xccl_status xccl_exchange_create(const xccl_builtins *builtins, xccl_exchange *exchange);
 void xccl_exchange_release(xccl_exchange *exchange);
 
-/* Whether the pipes exist that the transfers need, or with `all` those to every rank. */
-bool xccl_exchange_reaches(const xccl_exchange *exchange, const xccl_transfer *transfers,
-                           size_t count, bool all);
-
-/* Makes them, and blocks until those peers do. */
+/* Makes the pipes that the transfers need, or with `all` those to every rank, by `connect`:
+ * xccl_pipes_connect or xccl_pipes_connect_start. */
 xccl_status xccl_exchange_reach(xccl_exchange *exchange, const xccl_transfer *transfers,
-                                size_t count, bool all);
+                                size_t count, bool all,
+                                xccl_status (*connect)(xccl_pipes *, const int *, size_t));
+
+/* Finds `bytes` of the list memory, which all launches share. */
+xccl_status xccl_exchange_list_memory(xccl_exchange *exchange, size_t bytes, void **out);
+
+xccl_call_name xccl_exchange_name(const xccl_exchange *exchange, const char *label,
+                                  uint64_t number);
 
 /* A launch in the communicator's order. The host backend keeps its own number of threads. */
 xccl_launch_config xccl_exchange_grid(const xccl_exchange *exchange, uint32_t blocks,

@@ -96,10 +96,3 @@ bool xccl_transfers_share_class(const xccl_transfer *one, const xccl_transfer *o
 {
     return one->occurrence == other->occurrence && one->distance == other->distance;
 }
-
-size_t xccl_transfers_cut(const xccl_transfer *transfers, size_t count, size_t most)
-{
-    if (count <= most)
-        return count;
-    return most - xccl_transfers_share_class(&transfers[most - 1], &transfers[most]);
-}

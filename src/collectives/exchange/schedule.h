@@ -1,5 +1,5 @@
 /* The decisions behind sends and receives, as pure functions: the shapes of the pipes, and how a
- * group is ordered and cut into launches. */
+ * group is ordered. */
 #ifndef XCCL_EXCHANGE_SCHEDULE_H
 #define XCCL_EXCHANGE_SCHEDULE_H
 
@@ -17,20 +17,16 @@ typedef struct xccl_transfer {
     xccl_stream stream;
     int peer;
     bool sends;
-    /* Both ends of a message know its class: how far round the ranks its receiver is from its
+    /* Its class: how far round the ranks its receiver is from its
      * sender, and how many went that way before it. */
     int distance;
     size_t occurrence;
 } xccl_transfer;
 
-/* Takes transfers in call order and sorts them by class, a class's receive ahead of its send. */
+/* Takes transfers in call order and sorts them by class, a class's receive ahead of its send.
+ * The first message of each pipe thus comes before any second one. */
 void xccl_transfers_sort(xccl_transfer *transfers, size_t count, int rank, int size);
 
 bool xccl_transfers_share_class(const xccl_transfer *one, const xccl_transfer *other);
-
-/* How many of the sorted transfers the next launch takes: at most `most`, which is 2 or more, and
- * whole classes. Wherever ranks cut, the lowest class that is unfinished anywhere is then in the
- * running launch of every rank that has a part in it, so no cut can deadlock. */
-size_t xccl_transfers_cut(const xccl_transfer *transfers, size_t count, size_t most);
 
 #endif

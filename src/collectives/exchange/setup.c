@@ -3,7 +3,12 @@
 
 #include <xccl/xccl.h>
 
-extern const xccl_kernel_code xccl_any_messages, xccl_small_messages, xccl_alltoallv_kernel;
+#include <string.h>
+
+extern const xccl_kernel_code xccl_short_list, xccl_long_list, xccl_store_piece,
+    xccl_small_messages, xccl_alltoallv_kernel;
+
+enum { FIRST_LIST_SHIFT = 15 }; /* 1,024 messages */
 
 static uint32_t fullest_host(const xccl_topology *topology)
 {
@@ -13,6 +18,42 @@ static uint32_t fullest_host(const xccl_topology *topology)
         most = ranks > most ? ranks : most;
     }
     return (uint32_t)most;
+}
+
+xccl_status xccl_exchange_list_memory(xccl_exchange *exchange, size_t bytes, void **out)
+{
+    xccl_list_memory *lists = &exchange->lists;
+    uint32_t shift = lists->largest;
+    while ((size_t)1 << shift < bytes)
+        shift++;
+    xccl_status status = lists->allocations[shift]
+                             ? XCCL_OK
+                             : xccl_alloc(xccl_comm_device(exchange->comm), (size_t)1 << shift,
+                                          &lists->allocations[shift]);
+    if (status != XCCL_OK)
+        return status;
+    lists->largest = shift;
+    *out = lists->allocations[shift];
+    return XCCL_OK;
+}
+
+static xccl_status equip(xccl_exchange *exchange, xccl_device *device)
+{
+    void *list = NULL;
+    xccl_status status = xccl_kernel_load(device, &xccl_short_list, &exchange->short_list);
+    if (status == XCCL_OK)
+        status = xccl_kernel_load(device, &xccl_long_list, &exchange->long_list);
+    if (status == XCCL_OK)
+        status = xccl_kernel_load(device, &xccl_store_piece, &exchange->store_piece);
+    if (status == XCCL_OK)
+        status = xccl_kernel_load(device, &xccl_small_messages, &exchange->small_messages);
+    if (status == XCCL_OK)
+        status = xccl_kernel_load(device, &xccl_alltoallv_kernel, &exchange->alltoallv);
+    if (status == XCCL_OK)
+        status =
+            xccl_alloc(device, exchange->capacity.blocks * sizeof(uint64_t), &exchange->verdicts);
+    return status == XCCL_OK ? xccl_exchange_list_memory(exchange, 1 << FIRST_LIST_SHIFT, &list)
+                             : status;
 }
 
 xccl_status xccl_exchange_create(const xccl_builtins *builtins, xccl_exchange *exchange)
@@ -26,12 +67,7 @@ xccl_status xccl_exchange_create(const xccl_builtins *builtins, xccl_exchange *e
     exchange->capacity = xccl_capacity_for(&builtins->machine);
     exchange->reaches_all = topology->hosts == 1;
 
-    xccl_status status = xccl_kernel_load(device, &xccl_any_messages, &exchange->any_messages);
-    if (status == XCCL_OK)
-        status = xccl_kernel_load(device, &xccl_small_messages, &exchange->small_messages);
-    if (status == XCCL_OK)
-        status = xccl_kernel_load(device, &xccl_alltoallv_kernel, &exchange->alltoallv);
-    status = xccl_bootstrap_agree(xccl_comm_bootstrap(comm), status);
+    xccl_status status = xccl_bootstrap_agree(xccl_comm_bootstrap(comm), equip(exchange, device));
     if (status != XCCL_OK)
         return status;
     exchange->shapes = xccl_pipe_shapes_for(exchange->capacity.blocks, fullest_host(topology),
@@ -42,13 +78,18 @@ xccl_status xccl_exchange_create(const xccl_builtins *builtins, xccl_exchange *e
 void xccl_exchange_release(xccl_exchange *exchange)
 {
     xccl_pipes_destroy(exchange->pipes);
-    xccl_kernel_unload(exchange->any_messages);
+    for (uint32_t shift = 0; shift <= exchange->lists.largest; shift++)
+        xccl_free(exchange->lists.allocations[shift]);
+    xccl_free(exchange->verdicts);
+    xccl_kernel_unload(exchange->short_list);
+    xccl_kernel_unload(exchange->long_list);
+    xccl_kernel_unload(exchange->store_piece);
     xccl_kernel_unload(exchange->small_messages);
     xccl_kernel_unload(exchange->alltoallv);
 }
 
-bool xccl_exchange_reaches(const xccl_exchange *exchange, const xccl_transfer *transfers,
-                           size_t count, bool all)
+static bool reaches(const xccl_exchange *exchange, const xccl_transfer *transfers, size_t count,
+                    bool all)
 {
     if (exchange->reaches_all || all)
         return exchange->reaches_all;
@@ -60,9 +101,10 @@ bool xccl_exchange_reaches(const xccl_exchange *exchange, const xccl_transfer *t
 }
 
 xccl_status xccl_exchange_reach(xccl_exchange *exchange, const xccl_transfer *transfers,
-                                size_t count, bool all)
+                                size_t count, bool all,
+                                xccl_status (*connect)(xccl_pipes *, const int *, size_t))
 {
-    if (xccl_exchange_reaches(exchange, transfers, count, all))
+    if (reaches(exchange, transfers, count, all))
         return XCCL_OK;
     bool needed[XCCL_MAX_RANKS] = {false};
     for (size_t i = 0; i < count; i++)
@@ -72,9 +114,16 @@ xccl_status xccl_exchange_reach(xccl_exchange *exchange, const xccl_transfer *tr
     for (int peer = 0; peer < xccl_comm_size(exchange->comm); peer++)
         if (all || needed[peer])
             peers[listed++] = peer;
-    xccl_status status = xccl_pipes_connect(exchange->pipes, peers, listed);
+    xccl_status status = connect(exchange->pipes, peers, listed);
     exchange->reaches_all = all && status == XCCL_OK;
     return status == XCCL_OK ? xccl_comm_proxy(exchange->comm, &exchange->proxy) : status;
+}
+
+xccl_call_name xccl_exchange_name(const xccl_exchange *exchange, const char *label, uint64_t number)
+{
+    xccl_call_name name = {.context = xccl_comm_context(exchange->comm), .number = number};
+    memcpy(name.label, label, strlen(label));
+    return name;
 }
 
 xccl_launch_config xccl_exchange_grid(const xccl_exchange *exchange, uint32_t blocks,

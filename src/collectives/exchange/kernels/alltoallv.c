@@ -160,12 +160,19 @@ XCCL_INLINE bool exchange(const xccl_alltoallv_arguments *call, xccl_team team)
     return xccl_block_all(done, team) || drive_strands(strands, 2 * call->size, 0, mine, team);
 }
 
+/* A grid with fewer blocks than lanes takes them in turn. Every rank takes the lowest first, so
+ * ranks with different grids cannot wait for each other. */
 XCCL_INLINE void alltoallv(const xccl_alltoallv_arguments *call, xccl_team team)
 {
-    bool healthy = call->quick_words == 0 && !xccl_failed(call->name.context);
-    bool done = false;
-    bool ok = call->quick_words == 0 || try_quickly(call, &healthy, &done, team);
-    conclude(&call->name, healthy, ok && (done || exchange(call, team)), team);
+    if (call->quick_blocks && !needs_pipes(call, team))
+        return;
+    bool healthy = !xccl_failed(call->name.context);
+    bool ok = true;
+    xccl_team lane = team;
+    XCCL_NO_UNROLL
+    for (lane.blocks = call->lanes; ok && lane.block < call->lanes; lane.block += team.blocks)
+        ok = exchange(call, lane);
+    conclude(&call->name, healthy, ok, team);
 }
 
 XCCL_KERNEL(xccl_alltoallv_kernel, xccl_alltoallv_arguments, alltoallv);

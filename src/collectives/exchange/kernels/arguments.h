@@ -6,11 +6,11 @@
 #include <xccl/device/copy.h>
 
 enum {
-    XCCL_LAUNCH_MESSAGES = 96, /* the most in one launch: its arguments stay under 4 KiB */
+    XCCL_LAUNCH_MESSAGES = 96, /* the most in a launch's arguments, which stay under 4 KiB */
     XCCL_SMALL_MESSAGES = 16,
     XCCL_SMALL_BLOCKS = 64,
     XCCL_QUICK_RUN = 32, /* words */
-    XCCL_NO_MESSAGE = 0xff,
+    XCCL_NO_MESSAGE = 0, /* none follows the first */
     XCCL_TO_SELF = -1
 };
 
@@ -34,9 +34,8 @@ typedef struct xccl_message {
     const uint8_t *from;
     uint8_t *to;
     uint64_t bytes;
-    int32_t pipe; /* an entry of xccl_pipes_table, or XCCL_TO_SELF */
-    uint8_t next; /* on the same pipe, or XCCL_NO_MESSAGE */
-    bool first;   /* on its pipe */
+    int32_t pipe;  /* an entry of xccl_pipes_table, or XCCL_TO_SELF */
+    uint32_t next; /* on the same pipe, or XCCL_NO_MESSAGE */
 } xccl_message;
 
 /* What a kernel needs to say which call failed. */
@@ -46,13 +45,32 @@ typedef struct xccl_call_name {
     char label[16];
 } xccl_call_name;
 
-typedef struct xccl_messages_arguments {
+/* A list of messages, which begins with the first of each pipe. */
+typedef struct xccl_list_head {
     xccl_call_name name;
     const xccl_pipe_handle *pipes;
     uint32_t count;
+    uint32_t strands;    /* how many begin it */
     uint32_t crew_shift; /* 2^this threads move the words of a message */
+} xccl_list_head;
+
+typedef struct xccl_short_list_arguments {
+    xccl_list_head head;
     xccl_message messages[XCCL_LAUNCH_MESSAGES];
-} xccl_messages_arguments;
+} xccl_short_list_arguments;
+
+typedef struct xccl_long_list_arguments {
+    xccl_list_head head;
+    const xccl_message *messages;
+    uint8_t *strands; /* of all blocks; NULL where they fit in shared memory */
+} xccl_long_list_arguments;
+
+/* A piece of a long list, on its way to device memory. */
+typedef struct xccl_piece_arguments {
+    xccl_message *to;
+    uint32_t count;
+    xccl_message messages[XCCL_LAUNCH_MESSAGES];
+} xccl_piece_arguments;
 
 typedef struct xccl_small_message {
     xccl_message message;
@@ -85,8 +103,11 @@ typedef struct xccl_alltoallv_arguments {
     uint32_t rank;
     uint32_t size;
     uint32_t crew_shift;
-    uint32_t quick_words; /* of the mailbox that carry data; 0 where it is not used */
-    uint64_t quick_rows;  /* that fit in those of all blocks */
+    uint32_t lanes;
+    uint32_t quick_blocks; /* that try the mailbox; 0 where it is not used */
+    uint32_t quick_words;  /* of each, that carry data */
+    uint64_t quick_rows;   /* that fit in those of all */
+    uint64_t *verdicts;    /* [lanes] zero between calls */
     xccl_mailbox_handle mailbox;
 } xccl_alltoallv_arguments;
 
@@ -103,7 +124,7 @@ typedef struct xccl_strand {
     } at;
     uint64_t row;  /* all-to-all-v: the first row of the message */
     uint64_t rows; /* and how many */
-    uint8_t next;
+    uint32_t next;
     bool sends;
     bool small;
     bool active;

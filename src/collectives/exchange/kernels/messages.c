@@ -1,44 +1,66 @@
-/* Sends and receives. Both kernels speak the same protocol, so ranks need not agree on which. */
+/* Sends and receives. All kernels speak the same protocol, so ranks need not agree on which. */
 #include "strands.h"
 
-XCCL_INLINE void open_strand(xccl_strand *strand, const xccl_messages_arguments *call,
-                             uint32_t index, xccl_team team)
+XCCL_INLINE void open_strand(xccl_strand *strand, const xccl_list_head *head,
+                             const xccl_message *messages, uint32_t index, xccl_team team)
 {
-    const xccl_message *message = &call->messages[index];
-    strand->next = XCCL_NO_MESSAGE;
+    int32_t pipe = messages[index].pipe;
+    strand->active = false;
     strand->note = 0;
     strand->count = 0;
-    if (message->first) {
-        strand->pipe = call->pipes[message->pipe];
-        strand->sends = message->pipe % 2 == 0;
-    }
-    if (message->first && team.block < strand->pipe.shape.lanes) {
+    if (pipe == XCCL_TO_SELF)
+        return;
+    strand->pipe = head->pipes[pipe];
+    strand->sends = pipe % 2 == 0;
+    if (team.block < strand->pipe.shape.lanes) {
         strand->count = xccl_lane_open(&strand->pipe, team.block).count;
-        strand->next = (uint8_t)index;
+        seek_message(strand, messages, index, team);
     }
-    next_message(strand, call->messages, team);
 }
 
 /* Any messages. Block b serves lane b of every pipe. */
-XCCL_INLINE void any_messages(const xccl_messages_arguments *call, xccl_team team)
+XCCL_INLINE void run_list(const xccl_list_head *head, const xccl_message *messages, void *memory,
+                          xccl_team team)
 {
-    if (call->count == 0 || !xccl_block_all(!xccl_failed(call->name.context), team))
+    if (!xccl_block_all(!xccl_failed(head->name.context), team))
         return;
-    xccl_strand *strands = (xccl_strand *)xccl_shared_memory(team);
-    for (uint32_t i = team.thread; i < call->count; i += team.threads)
-        open_strand(&strands[i], call, i, team);
+    xccl_strand *strands = (xccl_strand *)memory;
+    for (uint32_t i = team.thread; i < head->strands; i += team.threads)
+        open_strand(&strands[i], head, messages, i, team);
     XCCL_NO_UNROLL
-    for (uint32_t i = 0; i < call->count; i++) {
-        const xccl_message *message = &call->messages[i];
-        if (message->pipe == XCCL_TO_SELF)
-            xccl_copy(message->to, message->from, message->bytes, team);
-    }
-    crew mine = crew_of(call->crew_shift, team);
-    conclude(&call->name, true, drive_strands(strands, call->count, call->messages, mine, team),
-             team);
+    for (uint32_t i = 0; i < head->count; i++)
+        if (messages[i].pipe == XCCL_TO_SELF)
+            xccl_copy(messages[i].to, messages[i].from, messages[i].bytes, team);
+    crew mine = crew_of(head->crew_shift, team);
+    conclude(&head->name, true, drive_strands(strands, head->strands, messages, mine, team), team);
 }
 
-/* The first word is loaded before the wait for room, so that the loads overlap. */
+XCCL_INLINE void short_list(const xccl_short_list_arguments *call, xccl_team team)
+{
+    run_list(&call->head, call->messages, xccl_shared_memory(team), team);
+}
+
+XCCL_INLINE void long_list(const xccl_long_list_arguments *call, xccl_team team)
+{
+    uint64_t offset = (uint64_t)team.block * call->head.strands * XCCL_STRAND_BYTES;
+    run_list(&call->head, call->messages,
+             call->strands ? call->strands + offset : xccl_shared_memory(team), team);
+}
+
+XCCL_INLINE void store_piece(const xccl_piece_arguments *piece, xccl_team team)
+{
+    for (uint32_t i = team.thread; i < piece->count; i += team.threads)
+        piece->to[i] = piece->messages[i];
+}
+
+/* On a GPU this thread's warp has no words. */
+XCCL_INLINE bool minds_head(xccl_team team)
+{
+    return team.thread == team.threads - 1;
+}
+
+/* The first word is loaded before the wait for room, so that the loads overlap. The head goes out
+ * beside the words: the commit, which must wait for the block, only repeats it. */
 XCCL_INLINE bool send_small(const xccl_small_message *small, const xccl_lane *lane, uint64_t offset,
                             uint32_t bytes, xccl_team team)
 {
@@ -46,26 +68,40 @@ XCCL_INLINE bool send_small(const xccl_small_message *small, const xccl_lane *la
     bool has_word = team.thread < words_in(bytes);
     uint64_t word = has_word ? read_word(from, bytes, team.thread) : 0;
     bool ok = xccl_lane_await_room(lane);
+    if (ok && minds_head(team))
+        xccl_lane_announce_words(lane, small->message.bytes);
     if (ok && has_word) {
         xccl_lane_put_word(lane, team.thread, word);
         put_words(lane, from, bytes, team.thread + team.threads, team.threads);
     }
     ok = xccl_block_all(ok, team);
-    if (ok && team.thread == 0)
+    if (ok && minds_head(team))
         xccl_lane_commit_words(lane, words_in(bytes), small->message.bytes);
     return ok;
 }
 
+/* The head of a slot of words is one more packet, and is awaited beside them. Nothing is stored
+ * before it has been checked; a mismatch ends the other threads' waits. */
 XCCL_INLINE bool receive_small(const xccl_small_message *small, const xccl_lane *lane,
                                uint64_t offset, uint32_t bytes, xccl_team team)
 {
-    uint64_t note = 0;
-    bool ok =
-        xccl_lane_await_arrival(lane, &note) && check_note(lane->pipe, small->message.bytes, note);
-    if (ok && bytes)
-        ok = take_words(lane, small->message.to + offset, bytes, team.thread, team.threads);
-    ok = xccl_block_all(ok, team);
-    if (ok && team.thread == 0)
+    const xccl_pipe_handle *pipe = lane->pipe;
+    bool has_word = team.thread < words_in(bytes);
+    uint64_t word = 0;
+    bool ok = !xccl_failed(pipe->context);
+    if (ok && minds_head(team))
+        ok = xccl_lane_await_words(lane, &word) && check_note(pipe, small->message.bytes, word);
+    if (ok && has_word)
+        ok = xccl_lane_take_word(lane, team.thread, &word);
+    if (!xccl_block_all(ok, team))
+        return false;
+    uint8_t *to = bytes ? small->message.to + offset : 0;
+    if (has_word)
+        xccl_store_word(to + 8 * (uint64_t)team.thread, word, word_length(bytes, team.thread));
+    if (words_in(bytes) > team.threads)
+        ok = xccl_block_all(take_words(lane, to, bytes, team.thread + team.threads, team.threads),
+                            team);
+    if (ok && minds_head(team))
         xccl_lane_release_words(lane);
     return ok;
 }
@@ -91,5 +127,7 @@ XCCL_INLINE void small_messages(const xccl_small_arguments *call, xccl_team team
     conclude(&call->name, healthy, ok, team);
 }
 
-XCCL_KERNEL(xccl_any_messages, xccl_messages_arguments, any_messages);
+XCCL_KERNEL(xccl_short_list, xccl_short_list_arguments, short_list);
+XCCL_KERNEL(xccl_long_list, xccl_long_list_arguments, long_list);
+XCCL_KERNEL(xccl_store_piece, xccl_piece_arguments, store_piece);
 XCCL_KERNEL(xccl_small_messages, xccl_small_arguments, small_messages);

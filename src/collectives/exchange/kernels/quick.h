@@ -42,6 +42,34 @@ XCCL_INLINE uint64_t quick_note(const xccl_alltoallv_arguments *call, const xccl
     return fits ? out->rows << 32 | call->row_bytes : 0;
 }
 
+/* A message that waits in a pipe is an error here too, or a program would fail only once its counts
+ * grew. Lane 0 has a part in every message, so one thread for each peer compares its two ends. */
+XCCL_INLINE bool quick_audits(const xccl_alltoallv_arguments *call, uint32_t peer, crew mine,
+                              xccl_team team)
+{
+    return team.block == 0 && mine.thread == mine.threads - 1 && peer != call->rank;
+}
+
+XCCL_INLINE void quick_send_audit(const xccl_alltoallv_arguments *call, xccl_strand *strands,
+                                  xccl_round *round, uint32_t peer)
+{
+    const xccl_pipe_handle *ends = &call->pipes[2 * (uint64_t)peer];
+    uint64_t sent = ends[0].counts[0];
+    strand_from(strands, peer)->count = ends[1].counts[0];
+    xccl_round_send(round, (int32_t)peer, call->quick_words + 1, sent);
+}
+
+XCCL_INLINE void quick_check_audit(const xccl_alltoallv_arguments *call, const xccl_strand *in,
+                                   xccl_round *round, uint32_t peer)
+{
+    uint64_t sent = xccl_round_receive(round, (int32_t)peer, call->quick_words + 1);
+    if (round->ok && sent != in->count) {
+        xccl_record_failure(call->name.context, XCCL_INVALID_USAGE, XCCL_IN_MESSAGE, (int32_t)peer,
+                            in->count, sent);
+        round->ok = false;
+    }
+}
+
 XCCL_INLINE void quick_send(const xccl_alltoallv_arguments *call, xccl_strand *strands,
                             xccl_round *round, bool fits, crew mine, xccl_team team)
 {
@@ -57,6 +85,8 @@ XCCL_INLINE void quick_send(const xccl_alltoallv_arguments *call, xccl_strand *s
         for (uint32_t i = mine.thread; 8 * quick_word(i, team) < bytes; i += mine.threads)
             xccl_round_send(round, (int32_t)peer, i,
                             quick_read(call, out, bytes, quick_word(i, team)));
+        if (quick_audits(call, peer, mine, team))
+            quick_send_audit(call, strands, round, peer);
     }
 }
 
@@ -81,6 +111,8 @@ XCCL_INLINE void quick_take(const xccl_alltoallv_arguments *call, xccl_strand *s
     for (uint32_t peer = mine.first; peer < call->size; peer += mine.stride) {
         const xccl_strand *in = strand_from(strands, peer);
         uint32_t bytes = (uint32_t)in->left;
+        if (quick_audits(call, peer, mine, team))
+            quick_check_audit(call, in, round, peer);
         XCCL_NO_UNROLL
         for (uint32_t i = mine.thread; 8 * quick_word(i, team) < bytes; i += mine.threads) {
             uint32_t at = quick_word(i, team);
@@ -127,6 +159,46 @@ XCCL_INLINE bool try_quickly(const xccl_alltoallv_arguments *call, bool *healthy
         return false;
     quick_take(call, strands, &round, *done, mine, team);
     return xccl_round_advance(&round, team);
+}
+
+enum { VERDICT_STOP = 1, VERDICT_GO_ON = 2 };
+
+/* Ranks choose their grids apart, so only the blocks that every grid has use the mailbox. They tell
+ * the others how it went. Relaxed: a verdict guards no other memory. */
+XCCL_INLINE void tell_verdict(const xccl_alltoallv_arguments *call, uint64_t verdict,
+                              xccl_team team)
+{
+    XCCL_NO_UNROLL
+    for (uint32_t block = team.block + call->quick_blocks; block < team.blocks;
+         block += call->quick_blocks)
+        xccl_store_relaxed(&call->verdicts[block], verdict);
+}
+
+/* The block that tells it always does, and its waits have the deadline and name the peer. */
+XCCL_INLINE uint64_t await_verdict(const xccl_alltoallv_arguments *call, xccl_team team)
+{
+    uint64_t verdict = 0;
+    for (uint32_t turns = 0; (verdict = xccl_load_relaxed(&call->verdicts[team.block])) == 0;
+         turns++)
+        xccl_pause(turns);
+    xccl_store_relaxed(&call->verdicts[team.block], 0);
+    return verdict;
+}
+
+/* Whether the block must go on to the pipes. */
+XCCL_INLINE bool needs_pipes(const xccl_alltoallv_arguments *call, xccl_team team)
+{
+    if (team.block >= call->quick_blocks)
+        return xccl_block_all(team.thread != 0 || await_verdict(call, team) == VERDICT_GO_ON, team);
+    xccl_team quick = team;
+    quick.blocks = call->quick_blocks;
+    bool healthy = false;
+    bool done = false;
+    bool ok = try_quickly(call, &healthy, &done, quick);
+    if (team.thread == 0)
+        tell_verdict(call, ok && !done ? VERDICT_GO_ON : VERDICT_STOP, team);
+    conclude(&call->name, healthy, ok, team);
+    return ok && !done;
 }
 
 #endif

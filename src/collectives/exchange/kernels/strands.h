@@ -101,20 +101,26 @@ XCCL_INLINE uint64_t take_share(xccl_strand *strand, uint64_t bytes, uint32_t la
     return team.block * share;
 }
 
-/* Moves on to the pipe's next message in which this lane has a part. Lane 0 has one in all. */
-XCCL_INLINE void next_message(xccl_strand *strand, const xccl_message *messages, xccl_team team)
+/* Lane 0 has a part in every message. */
+XCCL_INLINE void begin_message(xccl_strand *strand, const xccl_message *message, xccl_team team)
 {
-    strand->active = false;
-    while (!strand->active && strand->next != XCCL_NO_MESSAGE) {
-        const xccl_message *message = &messages[strand->next];
-        uint64_t offset =
-            take_share(strand, message->bytes, strand->pipe.shape.lanes, XCCL_MESSAGE_GRAIN, team);
-        strand->next = message->next;
-        strand->note = message->bytes;
-        strand->active = strand->left > 0 || team.block == 0;
-        if (strand->left > 0)
-            strand->at.from = (strand->sends ? message->from : message->to) + offset;
-    }
+    uint64_t offset =
+        take_share(strand, message->bytes, strand->pipe.shape.lanes, XCCL_MESSAGE_GRAIN, team);
+    strand->next = message->next;
+    strand->note = message->bytes;
+    strand->active = strand->left > 0 || team.block == 0;
+    if (strand->left > 0)
+        strand->at.from = (strand->sends ? message->from : message->to) + offset;
+}
+
+/* Moves on to the first message from `index` on in which this lane has a part. */
+XCCL_INLINE void seek_message(xccl_strand *strand, const xccl_message *messages, uint32_t index,
+                              xccl_team team)
+{
+    do {
+        begin_message(strand, &messages[index], team);
+        index = strand->next;
+    } while (!strand->active && index != XCCL_NO_MESSAGE);
 }
 
 /* Sets `ready` and the move. False if the peer's message is not the one expected. */
@@ -188,8 +194,8 @@ XCCL_INLINE void end_slot(xccl_strand *strand, const xccl_message *messages, xcc
     strand->left -= bytes;
     if (strand->left > 0)
         strand->at.from += bytes;
-    else if (messages)
-        next_message(strand, messages, team);
+    else if (messages && strand->next != XCCL_NO_MESSAGE)
+        seek_message(strand, messages, strand->next, team);
     else
         strand->active = false;
 }
