@@ -34,6 +34,11 @@ static xccl_status read_header(FILE *file, const char *path, xccl_trace_header *
         return xccl_fail(XCCL_INVALID_ARGUMENT,
                          "%s is cut short: it holds %" PRIu64 " of %" PRIu64 " events", path,
                          present, header->events);
+    if ((uint64_t)facts.st_size != sizeof *header + header->events * sizeof(xccl_trace_event))
+        return xccl_fail(
+            XCCL_INVALID_ARGUMENT,
+            "%s is longer than its events; if it was copied as text, copy it again as binary",
+            path);
     return XCCL_OK;
 }
 

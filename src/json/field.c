@@ -1,6 +1,7 @@
 #include "field.h"
 
 #include "digest.h"
+#include "text.h"
 
 #include <xccl/error.h>
 
@@ -43,7 +44,8 @@ void xccl_field_refuse(const xccl_field *field, const char *format, ...)
 static bool expect(const xccl_field *field, bool is_right, const char *kind)
 {
     if (!is_right)
-        xccl_field_refuse(field, field->value ? "must be %s" : "is missing; it must be %s", kind);
+        xccl_field_refuse(field, field->value ? "must be %s" : "is missing or null; it must be %s",
+                          kind);
     return xccl_field_ok(field);
 }
 
@@ -90,7 +92,8 @@ uint32_t xccl_field_length_if_any(const xccl_field *list, uint32_t most)
 uint64_t xccl_field_number(const xccl_field *field, const char *key, uint64_t least, uint64_t most)
 {
     xccl_field member = xccl_field_member(field, key);
-    if (!expect(&member, json_is_number(member.value), "a number"))
+    if (!expect(&member, json_is_number(member.value),
+                json_is_string(member.value) ? "a number, without quotes" : "a number"))
         return least;
     double real = field->reader->json->number_value(member.value);
     uint64_t value = real >= 0x1p64 ? UINT64_MAX : real > 0 ? (uint64_t)real : 0;
@@ -220,8 +223,11 @@ xccl_status xccl_json_parse(const char *text, size_t bytes, const xccl_json_read
     json_t *document =
         reader.json->loadb(text, bytes, JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &error);
     if (!document)
-        return xccl_fail(XCCL_INVALID_ARGUMENT, "line %d, column %d: %s", error.line, error.column,
-                         printable(error.text));
+        return xccl_fail(
+            XCCL_INVALID_ARGUMENT, "line %d, column %d: %s%s", error.line, error.column,
+            json_error_code(&error) == json_error_null_character ? "text may not hold \\u0000"
+                                                                 : printable(error.text),
+            xccl_json_advice(text, bytes, (size_t)error.position));
     xccl_field top = {.reader = &reader, .value = document};
     reading->read(&top, reading->state);
     reader.json->delete (document);

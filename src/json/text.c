@@ -2,6 +2,7 @@
 
 #include <xccl/error.h>
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,6 +55,34 @@ xccl_status xccl_json_check_text(const xccl_json_format *format, const char **te
         *bytes -= 3;
     }
     return check_depth(*text, *bytes, format->most_depth);
+}
+
+/* The last letter before `*position` that is not a space, or 0. Moves the position to it. */
+static char step_back(const char *text, size_t *position)
+{
+    while (*position > 0)
+        if (!isspace((unsigned char)text[--*position]))
+            return text[*position];
+    return '\0';
+}
+
+const char *xccl_json_advice(const char *text, size_t bytes, size_t position)
+{
+    if (position > bytes)
+        return "";
+    bool at_end = position == bytes;
+    char last = step_back(text, &position);
+    if (last == '\0' && at_end && position == 0)
+        return "; the text is empty";
+    if (last == '/' || last == '#')
+        return "; JSON has no comments";
+    if (last == '`')
+        return "; remove the Markdown fence around the JSON";
+    if (last == '\'')
+        return "; JSON puts text in double quotes";
+    if ((last == '}' || last == ']') && step_back(text, &position) == ',')
+        return "; remove the comma before it";
+    return "";
 }
 
 /* A pipe does not say how long it is. Pages that are never read into cost nothing. */

@@ -25,6 +25,7 @@ check "prints perf's JSON" ends 0 '^\{"collective":"allgather","ranks":2,.*"tcp"
     env XCCL_NET=tcp "$xccl" plan run "$own/allgather_port.json" --hosts 2 --sizes 1M --json "${brief[@]}"
 check "names the rule for sizes" ends 1 'multiple of 32' "$xccl" plan run "$direct" --sizes 100
 check "names a missing file" ends 1 'absent.json: No such file' "$xccl" plan check "$scratch/absent.json"
+check "names an empty file" ends 1 'the text is empty' "$xccl" plan check /dev/null
 refuses 'check, run or show' plan
 refuses 'file' plan check
 

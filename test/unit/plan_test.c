@@ -115,10 +115,15 @@ static const char *const mistakes[][3] = {
     {"\"index\":0", "\"index\":2", "gpus[0].threadblocks[0].ops[2].src_buff[0]: out of bounds"},
     {"\"index\":0", "\"index\":-1", "src_buff[0].index: is -1"},
     {"\"index\":0", "\"index\":0.5", "whole number"},
-    {"\"index\":0", "\"index\":\"0\"", "must be a number"},
+    {"\"index\":0", "\"index\":\"0\"", "must be a number, without quotes"},
     {"\"size\":1", "\"size\":2", "must have one size"},
     {"\"buffer_id\":0", "\"buffer_id\":3", "(rank 0, block 0, operation 2)"},
     {"\"rres\"", "\"r\\u001bres\"", "no operation is called \"r?res\""},
+    {"{", "// sums\n{", "JSON has no comments"},
+    {"{", "```json\n{", "Markdown fence"},
+    {"\"Simple\"", "'Simple'", "double quotes"},
+    {"[1]", "[1, ]", "remove the comma"},
+    {"\"sample\"", "\"a\\u0000\"", "text may not hold"},
     {"{", "\xff\xfe{", "UTF-16"},
 };
 
