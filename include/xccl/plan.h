@@ -82,8 +82,7 @@ XCCL_API xccl_status xccl_plan_unbind(xccl_plan_binding *binding);
 
 /* Queues one call, on the terms of xccl/collectives.h. A message smaller than the bound one uses
  * the start of each buffer, or in place the start of the larger. Where the plan says "sum" it
- * applies `op`: XCCL_SUM, XCCL_PROD, XCCL_MAX or XCCL_MIN. After a failure a late peer may still
- * load the buffers, and takes what it finds there for this call's data. */
+ * applies `op`: XCCL_SUM, XCCL_PROD, XCCL_MAX or XCCL_MIN. */
 XCCL_API xccl_status xccl_plan_run(xccl_plan_binding *binding, size_t bytes, xccl_dtype dtype,
                                    xccl_op op, xccl_stream stream);
 

@@ -100,9 +100,9 @@ typedef struct xccl_plan_rank {
 typedef struct xccl_plan_traits {
     bool packets;
     bool plain_scratch;
-    bool plain_remote; /* a rank touches another's plain data */
+    bool plain_remote;  /* a rank touches another's plain data */
+    bool loads_callers; /* a rank loads another's input or output */
     bool ports;
-    bool cuts; /* groups or pipelines */
     bool reduces;
     bool min_or_max;
     uint64_t grain; /* the largest element that no reduction cuts in two */

@@ -56,11 +56,13 @@ static void note_operation(xccl_plan *plan, int32_t rank, const xccl_plan_operat
 {
     xccl_plan_traits *traits = &plan->traits;
     traits->ports |= operation->medium == XCCL_PLAN_PORT;
-    traits->cuts |= operation->cut.parts > 1 || operation->cut.unit;
     for (uint32_t i = 0; i < xccl_plan_operand_count(operation); i++) {
         xccl_plan_operand operand = operation->operands[i];
         traits->packets |= operand.chunks.packets;
         traits->plain_remote |= !operand.chunks.packets && operand.rank != rank;
+        traits->loads_callers |= operand.rank != rank &&
+                                 operand.chunks.buffer != XCCL_PLAN_SCRATCH &&
+                                 i % (operation->sources + operation->sinks) < operation->sources;
         traits->plain_scratch |=
             !operand.chunks.packets && operand.chunks.buffer == XCCL_PLAN_SCRATCH;
     }

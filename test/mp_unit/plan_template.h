@@ -115,6 +115,10 @@ static const plan_template right_plans[] = {
               PART(put, 0, OWN(i, "@"), PEER_INPUT("@")) RELEASE,
               BARRIER(3) PART(rre, 1, OWN(i, "@") "," PEER_INPUT("@"), OWN(i, "@"))
               PART(put, 1, OWN(i, "@"), PEER_INPUT("@")) RELEASE}},
+    /* Two blocks hand passes on, so copies of the plan take slices of each pass. */
+    {SIMPLE, {MEET PIPELINE(4000, MOVE(get, PEER_INPUT("@"), OWN(s, "0")) RELEASE),
+              PIPELINE(4000, ACQUIRE MOVE(res, OWN(i, "@") "," OWN(s, "0"), OWN(i, "@") "," PEER_INPUT("@")))
+              MEET}},
     /* Packets that announce plain data. */
     {PACKETS, {MOVE(put, OWN(i, "^"), PEER_SCRATCH("0")) MOVE(ppkt, OWN(i, "@"), PEER_SCRATCH("1"))
                MOVE(repkt, OWN(i, "^") "," OWN(s, "1"), OWN(i, "^"))

@@ -2,6 +2,8 @@
 #include "harness.h"
 #include "plan_template.h"
 
+#include <pthread.h>
+
 enum { MOST_BYTES = 32 * 1001 };
 
 static void destroy_plan(void *plan)
@@ -73,7 +75,7 @@ static void run_rounds(const mp_test *test, const plan_template *text, size_t of
 
 MP_CASE(every_operation, .most_ranks = 2, .parameters = RIGHT_PLANS,
         .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS,
-        .environment = "XCCL_HOST_TEAM=1x1 | XCCL_HOST_TEAM=3x3 XCCL_FIRST_COUNT=4294967292")
+        .environment = "XCCL_HOST_TEAM=1x1 | XCCL_HOST_TEAM=4x3 XCCL_FIRST_COUNT=4294967292")
 {
     run_rounds(test, &right_plans[test->parameter], 64 * (size_t)test->rank);
     run_rounds(test, &right_plans[test->parameter], 4 + 8 * (size_t)test->rank);
@@ -91,34 +93,124 @@ MP_CASE(only_ports_cross_hosts, .layouts = "1+1", .needs = MP_NEEDS_PROCESSES,
         run_rounds(test, &right_plans[i], 0);
 }
 
-/* Rank 0 writes chunk 0 of rank 1's scratch. Rank 1 hands its input to rank 2 through chunk 1. */
-static xccl_plan *load_relay(bool two_halves)
+/* `gpus` has ' for each double quote. */
+static xccl_plan *load_custom(const char *header, const char *gpus)
 {
-    // clang-format off
-#define RANK(id, peer, steps) \
-    "{'id':" #id ",'input_chunks':1,'output_chunks':1,'scratch_chunks':2," \
-    "'channels':[{'channel_type':'memory','connected_to':[" #peer "]}]," \
-    "'remote_buffers':[{'rank':" #peer ",'type':'s','access_channel_types':['memory']}]," \
-    "'threadblocks':[{'id':0,'channels':[{'channel_type':'memory','channel_ids':[0]}]," \
-    "'remote_buffer_refs':[{'access_channel_type':'memory','remote_buffer_ids':[0]}]," \
-    "'ops':[" steps "{'name':'nop'}]}]}"
-    char text[PLAN_TEXT_CAPACITY];
-    snprintf(text, sizeof text,
-             "{'name':'relay','collective':'relay','inplace':false," SIMPLE
-             ",'use_double_scratch_buffer':%s,'gpus':["
-             RANK(0, 1, MOVE(put, OWN(i, "0"), PEER(0, "0"))) ","
-             RANK(1, 2, MOVE(copy, OWN(i, "0"), OWN(s, "1")) SIGNAL) ","
-             RANK(2, 1, WAIT MOVE(get, PEER(0, "1"), OWN(o, "0"))) "]}",
-             two_halves ? "true" : "false");
-    // clang-format on
-    for (char *quote = text; (quote = strchr(quote, '\''));)
-        *quote = '"';
     if (!xccl_built_with("json"))
         mp_skip("needs a build with jansson");
+    size_t room = strlen(header) + strlen(gpus) + 100;
+    char *text = mp_host_memory(room);
+    snprintf(text, room, "{'name':'own','collective':'own','inplace':false,%s,'gpus':[%s]}", header,
+             gpus);
+    for (char *quote = text; (quote = strchr(quote, '\''));)
+        *quote = '"';
     xccl_plan *plan = NULL;
     mp_ok(xccl_plan_parse(text, strlen(text), &plan));
     mp_defer(destroy_plan, plan);
     return plan;
+}
+
+/* A rank with one channel of each type, and one buffer of the peer at the end of each. */
+// clang-format off
+#define RANK(id, peer, buffer, port_peer, blocks) \
+    "{'id':" #id ",'input_chunks':1,'output_chunks':1,'scratch_chunks':2," \
+    "'channels':[{'channel_type':'memory','connected_to':[" #peer "]}," \
+    "{'channel_type':'port','connected_to':[" #port_peer "]}],'semaphores':[{'init_value':0}]," \
+    "'remote_buffers':[{'rank':" #peer ",'type':'" #buffer "','access_channel_types':['memory']}," \
+    "{'rank':" #port_peer ",'type':'o','access_channel_types':['port']}]," \
+    "'threadblocks':[" blocks "]}"
+#define BLOCK(id, steps) \
+    "{'id':" #id ",'channels':[{'channel_type':'memory','channel_ids':[0]}," \
+    "{'channel_type':'port','channel_ids':[0]}]," \
+    "'remote_buffer_refs':[{'access_channel_type':'memory','remote_buffer_ids':[0]}," \
+    "{'access_channel_type':'port','remote_buffer_ids':[1]}],'ops':[" steps "{'name':'nop'}]}"
+
+/* Rank 0 writes chunk 0 of rank 1's scratch. Rank 1 hands its input to rank 2 through chunk 1. */
+static xccl_plan *load_relay(bool two_halves)
+{
+    return load_custom(two_halves ? SIMPLE ",'use_double_scratch_buffer':true" : SIMPLE,
+                       RANK(0, 1, s, 1, BLOCK(0, MOVE(put, OWN(i, "0"), PEER(0, "0")))) ","
+                       RANK(1, 2, s, 2, BLOCK(0, MOVE(copy, OWN(i, "0"), OWN(s, "1")) SIGNAL)) ","
+                       RANK(2, 1, s, 1, BLOCK(0, WAIT MOVE(get, PEER(0, "1"), OWN(o, "0")))));
+}
+
+/* Rank 1 loads rank 0's input and posts it to rank 2. Rank 0's second block may never end. */
+static xccl_plan *load_handover(bool stuck)
+{
+#define HANDOVER(last) \
+    RANK(0, 1, i, 1, BLOCK(0, SIGNAL) "," BLOCK(1, WAIT last)) "," \
+    RANK(1, 0, i, 2, BLOCK(0, WAIT MOVE(get, PEER(0, "0"), OWN(o, "0")) SIGNAL \
+                              POST(pwsf, OWN(o, "0"), PEER(0, "0")))) "," \
+    RANK(2, 1, i, 1, BLOCK(0, PORT_WAIT))
+    return load_custom(SIMPLE, stuck ? HANDOVER(ACQUIRE) : HANDOVER(""));
+}
+
+/* Each rank takes `count` steps, of which the first and the last bring its input to its output. */
+static xccl_plan *load_long(int count)
+{
+    static const char idle[] = MOVE(copy, OWN(s, "0"), OWN(s, "1"));
+    char *steps = mp_host_memory((size_t)count * sizeof idle);
+    char *end = steps;
+    for (int i = 2; i < count; i++)
+        end = stpcpy(end, idle);
+    size_t room = 2 * (size_t)(end - steps) + PLAN_TEXT_CAPACITY;
+    char *gpus = mp_host_memory(room);
+#define LONG(id, peer) \
+    RANK(id, peer, i, peer, BLOCK(0, MOVE(copy, OWN(i, "0"), OWN(s, "0")) "%s" \
+                                     MOVE(copy, OWN(s, "1"), OWN(o, "0"))))
+    snprintf(gpus, room, LONG(0, 1) "," LONG(1, 0), steps, steps);
+    return load_custom(SIMPLE, gpus);
+}
+// clang-format on
+
+/* Shared memory holds neither its steps, nor the addresses of all its operands at once. */
+MP_CASE(a_long_program, .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)
+{
+    void *send = mp_buffer(256);
+    void *recv = mp_buffer(256);
+    xccl_plan_binding *binding = NULL;
+    mp_fill(send, 256, mp_seed(test->rank, 0));
+    mp_ok(xccl_plan_bind(test->comm, load_long(600), send, recv, 256, &binding));
+    mp_ok(xccl_plan_run(binding, 256, XCCL_FLOAT32, XCCL_SUM, test->stream));
+    mp_ok(xccl_comm_synchronize(test->comm, test->stream));
+    mp_check_filled(recv, 256, mp_seed(test->rank, 0));
+    mp_ok(xccl_plan_unbind(binding));
+}
+
+static void *give_up_soon(void *comm)
+{
+    mp_sleep(0.2);
+    xccl_comm_fail(comm, xccl_fail(XCCL_SYSTEM_ERROR, "gave up"));
+    return NULL;
+}
+
+/* Had rank 1 been slower, the caller on rank 0 could have reused its input before it was loaded. */
+MP_CASE(loads_count_only_if_their_owner_succeeds, .layouts = "3 2+1", .parameters = 2,
+        .needs = MP_NEEDS_PROCESSES, .flags = MP_NO_COMM | MP_LISTED_LAYOUTS)
+{
+    bool stuck = test->parameter;
+    xccl_plan *plan = load_handover(stuck);
+    xccl_comm_config config = {sizeof config, .flags = XCCL_COMM_PRIMITIVES_ONLY};
+    xccl_comm *comm = NULL;
+    xccl_plan_binding *binding = NULL;
+    void *send = mp_buffer(256);
+    void *recv = mp_buffer(256);
+    mp_fill(send, 256, mp_seed(test->rank, 0));
+    mp_ok(mp_comm_create(&config, &comm));
+    mp_ok(xccl_plan_bind(comm, plan, send, recv, 256, &binding));
+    mp_barrier();
+    pthread_t quitter;
+    bool quits = stuck && test->rank == 0;
+    if (quits)
+        mp_equal(pthread_create(&quitter, NULL, give_up_soon, comm), 0);
+    xccl_plan_run(binding, 256, XCCL_INT32, XCCL_SUM, test->stream);
+    xccl_status status = xccl_comm_synchronize(comm, test->stream);
+    if (quits)
+        pthread_join(quitter, NULL);
+    mp_equal(status != XCCL_OK, stuck);
+    if (!stuck && test->rank > 0)
+        mp_check_filled(recv, 256, mp_seed(0, 0));
+    mp_barrier();
 }
 
 /* In the larger calls, rank 0's chunk covers the one that rank 2 has yet to read. */

@@ -34,9 +34,11 @@ XCCL_HELPER void xccl_ends_store(xccl_ends ends, uint64_t at, xccl_vector value,
         xccl_store_vector(ends.to[sink] + at, value);
 }
 
-/* Each thread keeps `depth` vectors of each of `width` sources in flight. Both are constants, and
- * only a depth of 1 takes more sources than `width`. */
-XCCL_HELPER void xccl_combine_vectors(xccl_reduction reduction, xccl_ends ends, uint64_t bytes,
+/* xccl_combine_hinted for a kernel that is short of registers, where all buffers and `bytes` are
+ * multiples of 16. Each thread keeps `depth` vectors of each of `width` sources in flight. Both are
+ * constants, with a product of at most XCCL_BATCH; only a depth of 1 takes more sources than
+ * `width`. */
+XCCL_INLINE void xccl_combine_vectors(xccl_reduction reduction, xccl_ends ends, uint64_t bytes,
                                       int32_t width, int32_t depth, uint32_t hints, xccl_team team)
 {
     uint64_t stride = xccl_team_size(team) * 16;

@@ -2,6 +2,8 @@
 #ifndef XCCL_PLAN_KERNELS_PACKETS_H
 #define XCCL_PLAN_KERNELS_PACKETS_H
 
+#include "program.h"
+
 #include <xccl/device/combine.h>
 #include <xccl/device/packet.h>
 
@@ -14,98 +16,157 @@ typedef struct packet_transfer {
     uint32_t flag;
 } packet_transfer;
 
-XCCL_INLINE bool goes_in_words(const packet_transfer *transfer)
+enum { MOST_IN_FLIGHT = 4 }; /* packets that a thread polls at once */
+
+/* The words that a thread has in hand: up to `depth` of each end, `stride` bytes apart. */
+typedef struct packet_lane {
+    uint32_t at;
+    uint32_t stride;
+    uint32_t bytes;
+    int32_t depth; /* a constant */
+} packet_lane;
+
+XCCL_INLINE uint32_t word_at(packet_lane lane, int32_t i)
 {
-    uintptr_t off = transfer->bytes & 7;
-    for (int32_t i = 0; i < transfer->ends.sources; i++)
-        off |= (uintptr_t)transfer->ends.from[i] & (i < transfer->packet_sources ? 15 : 7);
-    for (int32_t i = 0; i < transfer->ends.sinks; i++)
-        off |= (uintptr_t)transfer->ends.to[i] & (i < transfer->plain_sinks ? 7 : 15);
-    return off == 0;
+    return lane.at + (uint32_t)i * lane.stride;
 }
 
-XCCL_INLINE void store_to_sinks(const packet_transfer *transfer, uint64_t at, uint64_t word)
+XCCL_INLINE bool has_word(packet_lane lane, int32_t i)
 {
-    XCCL_NO_UNROLL
-    for (int32_t sink = 0; sink < transfer->ends.sinks; sink++) {
-        uint8_t *to = transfer->ends.to[sink];
-        if (sink < transfer->plain_sinks)
-            *(uint64_t *)(void *)(to + at) = word;
-        else
-            xccl_store_pair((xccl_vector *)(void *)(to + 2 * at),
-                            xccl_packet16(word, transfer->flag));
-    }
+    return i == 0 || word_at(lane, i) < lane.bytes;
+}
+
+XCCL_INLINE void load_plain(const uint8_t *from, packet_lane lane, uint64_t *words)
+{
+    XCCL_UNROLL
+    for (int32_t i = 0; i < lane.depth; i++)
+        if (has_word(lane, i))
+            words[i] = *(const uint64_t *)(const void *)(from + word_at(lane, i));
 }
 
 /* The proxy forwards packets with plain loads. In C those must follow every earlier write of the
  * slot, so on the host packets are always released and acquired. */
-XCCL_INLINE xccl_vector load_packet(const xccl_vector *slot)
+XCCL_INLINE xccl_vector load_packet(const uint8_t *from, uint32_t at)
 {
+    const xccl_vector *slot = (const xccl_vector *)(const void *)(from + 2 * at);
     return XCCL_ON_GPU ? xccl_load_pair(slot) : xccl_load_pair_acquire(slot);
 }
 
-/* Loads `depth` words of each of `width` sources at once, and again until all packets are there. */
-XCCL_INLINE bool load_batch(const packet_transfer *transfer, int32_t first, uint64_t at,
-                            uint64_t stride, int32_t width, int32_t depth, uint64_t *words)
+/* Loads the lane's packets from up to `width` sources, from `first` on. Returns the bits in which a
+ * flag differs from the call's, so 0 if all have arrived. */
+XCCL_INLINE uint32_t load_packets(const packet_transfer *transfer, int32_t first, int32_t width,
+                                  packet_lane lane, uint64_t *words)
 {
-    xccl_spin spin = xccl_spin_begin();
-    for (;;) {
-        xccl_vector held[4];
+    xccl_vector held[MOST_IN_FLIGHT];
+    XCCL_UNROLL
+    for (int32_t i = 0; i < width * lane.depth; i++) {
+        int32_t source = i / lane.depth;
+        held[i] = xccl_packet16(0, transfer->flag);
+        if ((source == 0 || first + source < transfer->packet_sources) &&
+            has_word(lane, i % lane.depth))
+            held[i] =
+                load_packet(transfer->ends.from[first + source], word_at(lane, i % lane.depth));
+    }
+    uint32_t stale = 0;
+    XCCL_UNROLL
+    for (int32_t i = 0; i < width * lane.depth; i++) {
+        words[i] = xccl_packet16_data(held[i]);
+        stale |= xccl_packet8_flag(held[i].low) ^ transfer->flag;
+        stale |= xccl_packet8_flag(held[i].high) ^ transfer->flag;
+    }
+    return stale;
+}
+
+/* Reduces packets, `width` sources at a time, and then the plain source. Only a depth of 1 takes
+ * more sources of packets than `width`. Returns as load_packets does. */
+XCCL_INLINE uint32_t reduce_words(xccl_reduction reduction, const packet_transfer *transfer,
+                                  int32_t width, packet_lane lane, uint64_t *results)
+{
+    load_plain(transfer->ends.from[transfer->packet_sources], lane, results);
+    xccl_partial partial = {{{0}}, 0};
+    int32_t first = 0;
+    do {
+        uint64_t words[MOST_IN_FLIGHT];
+        uint32_t stale = load_packets(transfer, first, width, lane, words);
+        if (stale)
+            return stale;
         XCCL_UNROLL
-        for (int32_t i = 0; i < width * depth; i++) {
-            int32_t source = first + i % width;
-            uint64_t mine = at + (uint64_t)(i / width) * stride;
-            held[i] = xccl_packet16(0, transfer->flag);
-            if (source >= transfer->ends.sources || mine >= transfer->bytes)
-                continue;
-            const uint8_t *from = transfer->ends.from[source];
-            if (source < transfer->packet_sources)
-                held[i] = load_packet((const xccl_vector *)(const void *)(from + 2 * mine));
-            else
-                held[i] =
-                    xccl_packet16(*(const uint64_t *)(const void *)(from + mine), transfer->flag);
+        for (int32_t i = 0; i < lane.depth; i++) {
+            XCCL_UNROLL
+            for (int32_t source = 0; source < width; source++)
+                if (source == 0 || first + source < transfer->packet_sources)
+                    partial = xccl_partial_take(reduction, partial, first + source,
+                                                words[source * lane.depth + i]);
+            if (lane.depth > 1 || first + width >= transfer->packet_sources)
+                results[i] =
+                    xccl_partial_end(reduction, xccl_partial_add(reduction, partial, results[i]));
         }
-        uint32_t seen = transfer->flag;
+        first += width;
+    } while (lane.depth == 1 && first < transfer->packet_sources);
+    return 0;
+}
+
+XCCL_INLINE void store_to_sinks(const packet_transfer *transfer, packet_lane lane,
+                                const uint64_t *words)
+{
+    int32_t sink = 0;
+    XCCL_NO_UNROLL
+    for (; sink < transfer->plain_sinks; sink++) {
+        uint8_t *to = transfer->ends.to[sink];
         XCCL_UNROLL
-        for (int32_t i = 0; i < width * depth; i++) {
-            words[i] = xccl_packet16_data(held[i]);
-            seen = seen == transfer->flag ? xccl_packet16_flag(held[i], seen) : seen;
-        }
-        if (seen == transfer->flag)
-            return true;
-        if (!xccl_spin_again(&spin, transfer->context, XCCL_IN_PACKET_WAIT, -1, transfer->flag,
-                             seen))
-            return false;
+        for (int32_t i = 0; i < lane.depth; i++)
+            if (has_word(lane, i))
+                *(uint64_t *)(void *)(to + word_at(lane, i)) = words[i];
+    }
+    XCCL_NO_UNROLL
+    for (; sink < transfer->ends.sinks; sink++) {
+        uint8_t *to = transfer->ends.to[sink];
+        XCCL_UNROLL
+        for (int32_t i = 0; i < lane.depth; i++)
+            if (has_word(lane, i))
+                xccl_store_pair((xccl_vector *)(void *)(to + 2 * word_at(lane, i)),
+                                xccl_packet16(words[i], transfer->flag));
     }
 }
 
-/* `width` times `depth` is 4, and only a depth of 1 takes more sources than `width`. */
-XCCL_INLINE bool combine_packet_words(xccl_reduction reduction, const packet_transfer *transfer,
-                                      int32_t width, int32_t depth, xccl_team team)
+/* `width` is 0 for a copy. A thread whose packets are late begins its words again, so that it holds
+ * none in registers while it spins. */
+XCCL_INLINE bool move_words(xccl_reduction reduction, const packet_transfer *transfer,
+                            int32_t width, int32_t depth, xccl_team team)
 {
-    uint64_t stride = 8 * (uint64_t)team.threads;
-    int32_t sources = transfer->ends.sources;
-    for (uint64_t at = 8 * (uint64_t)team.thread; at < transfer->bytes;
-         at += (uint64_t)depth * stride) {
-        xccl_partial partial = {{{0}}, 0};
-        int32_t first = 0;
-        do {
-            uint64_t words[4];
-            if (!load_batch(transfer, first, at, stride, width, depth, words))
-                return false;
-            XCCL_UNROLL
-            for (int32_t i = 0; i < width * depth; i++) {
-                int32_t source = first + i % width;
-                uint64_t mine = at + (uint64_t)(i / width) * stride;
-                if (source < sources)
-                    partial = xccl_partial_take(reduction, partial, source, words[i]);
-                if (i % width == width - 1 && source + 1 >= sources && mine < transfer->bytes)
-                    store_to_sinks(transfer, mine, xccl_partial_end(reduction, partial));
-            }
-            first += width;
-        } while (depth == 1 && first < sources);
+    packet_lane lane = {8 * team.thread, 8 * team.threads, (uint32_t)transfer->bytes, depth};
+    xccl_spin spin = xccl_spin_begin();
+    XCCL_NO_UNROLL
+    while (lane.at < lane.bytes) {
+        uint64_t words[MOST_IN_FLIGHT] = {0};
+        uint32_t stale = 0;
+        if (width > 0)
+            stale = reduce_words(reduction, transfer, width, lane, words);
+        else if (transfer->packet_sources)
+            stale = load_packets(transfer, 0, 1, lane, words);
+        else
+            load_plain(transfer->ends.from[0], lane, words);
+        if (stale == 0) {
+            store_to_sinks(transfer, lane, words);
+            lane.at = word_at(lane, depth);
+            spin = xccl_spin_begin();
+        } else if (!xccl_spin_again(&spin, transfer->context, XCCL_IN_PACKET_WAIT, -1,
+                                    transfer->flag, stale ^ transfer->flag)) {
+            return false;
+        }
     }
     return true;
+}
+
+/* For aligned transfers below XCCL_PLAN_LONG_BYTES. False for a thread whose wait failed. */
+XCCL_INLINE bool combine_packet_words(xccl_reduction reduction, const packet_transfer *transfer,
+                                      xccl_team team)
+{
+    if (transfer->ends.sources == 1)
+        return move_words(reduction, transfer, 0, MOST_IN_FLIGHT, team);
+    if (reduction.fixed && transfer->packet_sources == 1)
+        return move_words(reduction, transfer, 1, MOST_IN_FLIGHT, team);
+    return move_words(reduction, transfer, MOST_IN_FLIGHT, 1, team);
 }
 
 /* One thread takes 4 or 8 bytes of data, at any alignment that plain data may have. */
@@ -146,35 +207,24 @@ XCCL_INLINE bool combine_ragged_word(xccl_reduction reduction, const packet_tran
     return true;
 }
 
-XCCL_OUTLINE bool combine_ragged(xccl_reduction reduction, packet_transfer transfer, bool fenced,
-                                 xccl_team team)
+/* For any transfer. With `fenced`, packets order plain data as signals do. */
+XCCL_INLINE bool combine_packets(xccl_reduction reduction, const packet_transfer *transfer,
+                                 bool aligned, bool fenced, xccl_team team)
 {
-    reduction.fixed = false;
-    for (uint64_t at = 8 * (uint64_t)team.thread; at < transfer.bytes;
-         at += 8 * (uint64_t)team.threads)
-        if (!combine_ragged_word(reduction, &transfer, at, fenced))
-            return false;
-    return true;
-}
-
-/* With `fenced`, packets order plain data as signals do. False for a thread whose wait failed. */
-XCCL_INLINE bool combine_packets(xccl_reduction reduction, packet_transfer transfer, bool fenced,
-                                 xccl_team team)
-{
-    if (xccl_failed(transfer.context))
-        return false;
-    const xccl_reduction identity = xccl_reduction_fixed(XCCL_UINT64, XCCL_SUM);
-    bool copies = transfer.ends.sources == 1;
-    bool only_sends = transfer.packet_sources == 0 && transfer.plain_sinks == 0;
+    bool only_sends = transfer->packet_sources == 0 && transfer->plain_sinks == 0;
     if (fenced && only_sends)
         xccl_fence(); /* releases the block's earlier steps to the packets' reader */
-    if ((fenced && !only_sends) || !goes_in_words(&transfer))
-        return combine_ragged(copies ? identity : reduction, transfer, fenced, team);
-    if (copies)
-        return combine_packet_words(identity, &transfer, 1, 4, team);
-    if (reduction.fixed && transfer.ends.sources == 2)
-        return combine_packet_words(reduction, &transfer, 2, 2, team);
-    return combine_packet_words(reduction, &transfer, 4, 1, team);
+    if (aligned && transfer->bytes < XCCL_PLAN_LONG_BYTES && (only_sends || !fenced))
+        return combine_packet_words(reduction, transfer, team);
+
+    if (transfer->ends.sources == 1)
+        reduction = xccl_reduction_any(XCCL_UINT64, XCCL_SUM, 1); /* which changes no bit */
+    XCCL_NO_UNROLL
+    for (uint64_t at = 8 * (uint64_t)team.thread; at < transfer->bytes;
+         at += 8 * (uint64_t)team.threads)
+        if (!combine_ragged_word(reduction, transfer, at, fenced))
+            return false;
+    return true;
 }
 
 #endif

@@ -4,68 +4,82 @@
 
 #include "../geometry.h"
 
-enum { XCCL_PLAN_MAX_ENDS = 512 }; /* of one step */
+enum { XCCL_PLAN_MAX_ENDS = 512 }; /* that a block has placed at one time, and so of one step */
+enum { XCCL_PLAN_RECIPROCAL_BITS = 20 }; /* exact for up to 1,024 warps and that many ends */
+enum { XCCL_PLAN_LONG_BYTES = 1 << 30 }; /* below it, offsets of packets fit in 32 bits */
 
 /* A port channel; or, if kernels signal it, a semaphore with the rest left zero. */
 typedef xccl_port_channel_handle xccl_plan_link;
 
+/* An operand, before a call's size has placed it. */
 typedef struct xccl_plan_end {
     uint8_t *buffer; /* NULL where only a port reaches it */
     xccl_plan_chunks chunks;
-    int32_t rank;
+    uint32_t copy; /* of the plan; each copy takes one slice of every chunk, or of every pass */
+    xccl_plan_cut cut;
 } xccl_plan_end;
 
 typedef enum xccl_step_kind {
     XCCL_STEP_SIGNAL,
     XCCL_STEP_WAIT,
-    XCCL_STEP_FLUSH,
     XCCL_STEP_BARRIER,
+    XCCL_STEP_POST, /* a request on each port channel: a put, signals or a flush */
     XCCL_STEP_MOVE,
-    XCCL_STEP_AWAIT, /* a move without sinks */
-    XCCL_STEP_POST,
-    XCCL_STEP_PIPELINE
+    XCCL_STEP_PACKETS, /* a move that loads or stores them */
+    XCCL_STEP_SWITCH   /* a move through a switch channel */
 } xccl_step_kind;
 
 typedef struct xccl_plan_step {
     xccl_step_kind kind;
-    uint32_t position; /* of its operation in the file's list for the block */
-    /* Of links, transfers, a barrier's blocks, or the steps after a pipeline that repeat. */
-    uint32_t count;
+    uint32_t count;      /* of links, transfers or a barrier's blocks */
+    uint32_t reciprocal; /* of the count of transfers, rounded up */
     uint32_t first_link;
     uint32_t first_end;
-    uint16_t sources;
-    uint16_t sinks;
-    uint16_t packet_sources; /* these come first */
-    uint16_t plain_sinks;    /* and these */
+    uint32_t first_place; /* of that end in xccl_plan_work */
+    uint32_t places;      /* ends from `first_end` on that must be placed before this step */
+    int32_t sources;
+    int32_t sinks;          /* none if it only awaits packets */
+    int32_t packet_sources; /* these come first, and at most one plain source follows them */
+    int32_t plain_sinks;    /* these come first */
     xccl_op op;
     uint32_t request; /* of a post: XCCL_REQUEST_ bits */
     uint32_t in_turn; /* a post that has one channel twice */
     uint32_t runs_on; /* a signal before a wait: the threads need not meet between them */
-    uint32_t chunks;  /* that a pipeline covers */
-    xccl_plan_cut cut;
+    uint32_t signals; /* to send or take on each link */
+    uint32_t
+        relaxed; /* signals that order no data, or follow the fence with which the block began */
+
+    /* The last step of a pipeline has its number of steps, and what it covers. */
+    uint32_t repeats;
+    uint32_t chunks;
+    uint64_t unit;
+
     uint64_t *gate; /* of a barrier: two words */
     /* Unless NULL, one access of these does for all sources, or all sinks. */
     const xccl_switch_channel_handle *from_switch;
     const xccl_switch_channel_handle *to_switch;
-    char name[16]; /* of its operation, for a trace */
+
+    /* For a trace: its operation, and the place of that in the file's list for the block. */
+    char name[16];
+    uint32_t position;
 } xccl_plan_step;
 
-/* The steps follow it. A block keeps all of its program in shared memory if it fits. */
+/* The steps follow it, then the links, then the ends. All but the ends are kept in shared memory if
+ * they fit. */
 typedef struct xccl_plan_program {
     uint64_t calls;
     uint64_t last_chunk; /* of the latest call; 0 before the first */
-    uint32_t steps;
-    uint32_t ends_at; /* bytes from the start of this header */
-    uint32_t links_at;
-    uint32_t copy; /* of the plan; each copy takes one slice of every chunk */
+    uint64_t steps;
 } xccl_plan_program;
 
-/* The start of a block's shared memory: where the current step's transfers lie. */
+/* The start of a block's shared memory. What is kept here takes no register. */
 typedef struct xccl_plan_work {
-    uint8_t *ends[XCCL_PLAN_MAX_ENDS];
-    uint64_t bytes[XCCL_PLAN_MAX_ENDS / 2];
-    uint64_t begun;   /* of a traced step; kept here, it takes no register from the others */
-    uint64_t padding; /* the program follows, and is copied in vectors */
+    uint8_t *ends[XCCL_PLAN_MAX_ENDS]; /* as placed for this call and pass */
+    uint64_t bytes[XCCL_PLAN_MAX_ENDS];
+    uint64_t call;
+    uint64_t last_chunk;
+    const xccl_trace_state *trace;
+    uint64_t begun; /* of a traced step */
 } xccl_plan_work;
 
 typedef struct xccl_plan_arguments {
@@ -73,10 +87,15 @@ typedef struct xccl_plan_arguments {
     uint8_t *programs; /* [program_count], `program_bytes` apart */
     uint32_t program_count;
     uint32_t program_bytes;
+    uint32_t links_at; /* in every program */
+    uint32_t ends_at;
+    uint32_t first_places; /* ends that every block places when it begins */
+    uint32_t first_fences; /* threads that begin with a fence, for the signals of a first step */
     xccl_plan_scale scale;
-    uint64_t slice; /* of a chunk for each copy; 0 where there is one copy */
+    uint64_t slice; /* for each copy; 0 where there is one copy */
     xccl_dtype dtype;
     xccl_op op;
+    bool aligned; /* every operand's start and length, to 16 bytes */
     bool caches_program;
     bool fences_packets; /* they may announce plain data */
     bool fences_switch;  /* a buffer is reached through a switch channel too */

@@ -8,9 +8,10 @@
 #ifndef XCCL_PLAN_KERNELS_SETTLE_H
 #define XCCL_PLAN_KERNELS_SETTLE_H
 
-#include "links.h"
+#include "program.h"
 
 #include <xccl/device/grid_barrier.h>
+#include <xccl/device/port_channel.h>
 
 #define CALLS_PER_LAP 0x80000000u
 
@@ -19,34 +20,48 @@ XCCL_INLINE uint32_t flag_of(uint64_t call)
     return (uint32_t)call | CALLS_PER_LAP;
 }
 
-XCCL_INLINE bool meet_neighbours(const xccl_plan_arguments *run, xccl_team team)
+/* `ports` is a constant. */
+XCCL_INLINE bool meet_neighbours(const xccl_plan_arguments *run, bool ports, xccl_team team)
 {
-    if (team.block == 0) {
-        use_links(XCCL_STEP_SIGNAL, run->neighbours, run->neighbour_count, team);
-        use_links(XCCL_STEP_WAIT, run->neighbours, run->neighbour_count, team);
+    uint32_t count = team.block == 0 ? run->neighbour_count : 0;
+    XCCL_NO_UNROLL
+    for (uint32_t i = team.thread; i < count; i += team.threads) {
+        if (!ports || run->neighbours[i].semaphore.outbound)
+            xccl_signal(&run->neighbours[i].semaphore);
+        else
+            xccl_port_signal(&run->neighbours[i]);
     }
+    XCCL_NO_UNROLL
+    for (uint32_t i = team.thread; i < count; i += team.threads)
+        xccl_wait(&run->neighbours[i].semaphore); /* a failure fails the barrier too */
     return xccl_grid_barrier(run->context, run->grid, team);
 }
 
-XCCL_OUTLINE bool meet_and_scrub(const xccl_plan_arguments *run, bool scrubs, xccl_team team)
+XCCL_INLINE bool scrub(const xccl_plan_arguments *run, xccl_team team)
 {
-    if (!meet_neighbours(run, team))
-        return false;
     const xccl_vector zero = {0, 0};
-    for (uint64_t at = xccl_team_index(team) * 16; scrubs && at < run->scratch_bytes;
+    XCCL_NO_UNROLL
+    for (uint64_t at = xccl_team_index(team) * 16; at < run->scratch_bytes;
          at += xccl_team_size(team) * 16)
         xccl_store_vector(run->scratch + at, zero);
-    return (!scrubs || xccl_grid_barrier(run->context, run->grid, team)) &&
-           meet_neighbours(run, team);
+    return xccl_grid_barrier(run->context, run->grid, team);
 }
 
-XCCL_INLINE bool settle(const xccl_plan_arguments *run, uint64_t call, uint64_t last_chunk,
+XCCL_INLINE bool settle(const xccl_plan_arguments *run, const xccl_plan_work *work, bool ports,
                         xccl_team team)
 {
-    bool resized = last_chunk && last_chunk != run->scale.chunk;
-    bool lapped = last_chunk && run->has_packets && call % CALLS_PER_LAP == 0;
+    if (!run->scratch_bytes || !work->last_chunk)
+        return true;
+    bool resized = work->last_chunk != run->scale.chunk;
+    bool lapped = run->has_packets && work->call % CALLS_PER_LAP == 0;
     bool scrubs = lapped || (resized && run->scrubs_on_new_size);
-    return !(scrubs || (resized && run->meets_on_new_size)) || meet_and_scrub(run, scrubs, team);
+    if (!scrubs && !(resized && run->meets_on_new_size))
+        return true;
+    XCCL_NO_UNROLL
+    for (int32_t meeting = 0; meeting < 2; meeting++)
+        if (!meet_neighbours(run, ports, team) || (meeting == 0 && scrubs && !scrub(run, team)))
+            return false;
+    return true;
 }
 
 #endif

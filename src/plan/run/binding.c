@@ -141,16 +141,11 @@ static xccl_status set_up(xccl_plan_binding *binding, xccl_tag tag)
                              : status;
 }
 
-xccl_status xccl_plan_bind(xccl_comm *comm, xccl_plan *plan, void *send, void *recv, size_t bytes,
-                           xccl_plan_binding **out)
+xccl_status xccl_binding_create(xccl_comm *comm, xccl_plan *plan, void *send, void *recv,
+                                size_t bytes, bool staged, xccl_plan_binding **out)
 {
-    if (!comm)
-        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: the communicator is NULL", __func__);
     xccl_bootstrap *bootstrap = xccl_comm_bootstrap(comm);
     binding_list *list = NULL;
-    if (!plan || !out)
-        return xccl_bootstrap_agree(
-            bootstrap, xccl_fail(XCCL_INVALID_ARGUMENT, "%s: an argument is NULL", __func__));
     xccl_status status = check_request(comm, plan, bytes);
     if (status == XCCL_OK)
         status = list_of(comm, &list);
@@ -159,7 +154,8 @@ xccl_status xccl_plan_bind(xccl_comm *comm, xccl_plan *plan, void *send, void *r
         return xccl_bootstrap_agree(
             bootstrap, status ? status : xccl_fail(XCCL_NO_MEMORY, "no memory to bind a plan"));
     atomic_fetch_add(&plan->references, 1);
-    *binding = (xccl_plan_binding){comm, plan, xccl_comm_rank(comm), bytes, .taken_bytes = bytes};
+    *binding = (xccl_plan_binding){
+        comm, plan, xccl_comm_rank(comm), bytes, .taken_bytes = bytes, .staged = staged};
 
     status = xccl_bootstrap_agree(bootstrap, take_buffers(binding, send, recv));
     if (status == XCCL_OK)
@@ -171,6 +167,18 @@ xccl_status xccl_plan_bind(xccl_comm *comm, xccl_plan *plan, void *send, void *r
     binding->next = list->first;
     *out = list->first = binding;
     return XCCL_OK;
+}
+
+xccl_status xccl_plan_bind(xccl_comm *comm, xccl_plan *plan, void *send, void *recv, size_t bytes,
+                           xccl_plan_binding **out)
+{
+    if (!comm)
+        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: the communicator is NULL", __func__);
+    if (!plan || !out)
+        return xccl_bootstrap_agree(
+            xccl_comm_bootstrap(comm),
+            xccl_fail(XCCL_INVALID_ARGUMENT, "%s: an argument is NULL", __func__));
+    return xccl_binding_create(comm, plan, send, recv, bytes, false, out);
 }
 
 xccl_status xccl_plan_unbind(xccl_plan_binding *binding)

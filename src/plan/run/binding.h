@@ -15,11 +15,12 @@ typedef struct xccl_plan_peer {
     /* All channels of one type share a connection. For ports, that orders a flushed transfer before
      * a signal on another channel, over any transport. */
     xccl_connection *connections[XCCL_PLAN_SWITCH];
-    uint32_t channels[XCCL_PLAN_SWITCH]; /* that each copy needs */
+    uint32_t channels[XCCL_PLAN_SWITCH]; /* that each copy needs; it confirms on the last */
     /* [copies][channels], and then one with which neighbours meet */
     xccl_semaphore **semaphores[XCCL_PLAN_SWITCH];
     uint32_t semaphore_count[XCCL_PLAN_SWITCH];
     bool neighbour; /* one of the two touches the other's scratch */
+    bool confirms;  /* see add_confirmation in assemble.c */
 } xccl_plan_peer;
 
 /* A port channel joins two memories, so a plan's channel is one for each pair that it uses. */
@@ -37,6 +38,7 @@ typedef struct xccl_plan_grid {
     uint32_t threads;
     uint32_t copies;
     uint32_t early_copies; /* that leave room for the next call's blocks; may be 0 */
+    uint64_t unit;         /* where copies take slices of a pipeline's passes; else 0 */
 } xccl_plan_grid;
 
 struct xccl_plan_binding {
@@ -45,6 +47,8 @@ struct xccl_plan_binding {
     int32_t rank;
     size_t bytes;
     size_t taken_bytes; /* the latest size that passed xccl_plan_takes */
+    bool staged;        /* its buffers are the library's, and stay as they are after a failure */
+    uint64_t odd_bits;  /* the OR of all that operands are placed by, apart from a call's size */
     xccl_pool pool;
 
     uint8_t *buffers[XCCL_PLAN_BUFFERS]; /* in place, the smaller is NULL */
@@ -65,6 +69,10 @@ struct xccl_plan_binding {
 
 /* Zeroed, and released with the binding. Sets the error if it returns NULL. */
 void *xccl_binding_allocate(xccl_plan_binding *binding, size_t count, size_t size);
+
+/* xccl_plan_bind, for buffers that may be `staged`. */
+xccl_status xccl_binding_create(xccl_comm *comm, xccl_plan *plan, void *send, void *recv,
+                                size_t bytes, bool staged, xccl_plan_binding **out);
 
 /* XCCL_MISMATCH, saying that `what` differs, unless all ranks pass the same digest. All call it. */
 xccl_status xccl_plan_compare(xccl_comm *comm, uint64_t digest, const char *what);
@@ -98,6 +106,9 @@ xccl_plan_medium xccl_binding_meeting_medium(const xccl_plan_binding *binding, i
 
 /* switches.c */
 
+/* False if this rank is sure to do without switch channels. */
+bool xccl_binding_may_switch(const xccl_plan_binding *binding);
+
 /* All ranks call the first. */
 xccl_status xccl_binding_open_switches(xccl_plan_binding *binding);
 void xccl_binding_close_switches(xccl_plan_binding *binding);
@@ -124,9 +135,18 @@ typedef struct xccl_plan_draft {
     size_t step_count;
     size_t end_count;
     size_t link_count;
+
+    uint32_t first_fences;
+
+    /* Ends are placed in batches: the first when the block begins, each other one by a step. */
+    uint32_t first_places;
+    uint32_t batch_end;   /* the open batch's first */
+    uint32_t batch_steps; /* up to and with the step that places it; 0 for the first batch */
+    bool batch_closed;
 } xccl_plan_draft;
 
-void xccl_draft_block(xccl_plan_draft *draft, const xccl_plan_block *block);
+/* `number` is one of the grid's `blocks`. */
+void xccl_draft_block(xccl_plan_draft *draft, uint32_t number);
 
 /* upload.c */
 

@@ -1,15 +1,17 @@
 /* Whether a plan fits a communicator, and on how many blocks it runs.
  *
  * Plans are written for a few blocks. Where every operation takes whole chunks, the bytes at one
- * offset of all chunks depend on no others, so copies of the plan can each take a slice. */
+ * offset of all chunks depend on no others, so copies of the plan can each take a slice. The same
+ * holds for the passes of pipelines, where every operation takes one of the same length. */
 #include "binding.h"
 
 #include <stdlib.h>
 
-extern const xccl_kernel_code xccl_plan_sum_float32, xccl_plan_sum_float16, xccl_plan_sum_bfloat16,
+extern const xccl_kernel_code xccl_plan_memory_float32, xccl_plan_memory_float16,
+    xccl_plan_memory_bfloat16, xccl_plan_sum_float32, xccl_plan_sum_float16, xccl_plan_sum_bfloat16,
     xccl_plan_any;
 
-enum { WARP_THREADS = 32, MOST_SHARED_BYTES = 48 << 10 };
+enum { WARP_THREADS = 32, MOST_THREADS = 1024, MOST_SHARED_BYTES = 48 << 10 };
 
 static bool on_gpu(const xccl_comm *comm)
 {
@@ -35,20 +37,32 @@ uint32_t xccl_plan_block_budget(const xccl_comm *comm)
     return most && most < budget ? most : budget ? budget : 1;
 }
 
-static bool can_be_sliced(const xccl_plan *plan, size_t bytes)
+/* `unit` is 0, or the length of a pass. */
+static bool takes_whole_units(const xccl_plan_operation *operation, uint64_t unit)
+{
+    uint64_t ends = 0;
+    for (uint32_t i = 0; i < xccl_plan_operand_count(operation); i++) {
+        uint32_t chunks = operation->operands[i].chunks.count;
+        if (operation->cut.parts > 1 || operation->cut.unit != unit || (unit && chunks > 1))
+            return false;
+        ends += chunks;
+    }
+    return ends <= XCCL_PLAN_MAX_ENDS;
+}
+
+static bool can_be_sliced(const xccl_plan *plan, size_t bytes, uint64_t *unit)
 {
     const xccl_plan_traits *traits = &plan->traits;
+    for (xccl_plan_cursor at = {0}; xccl_plan_next(plan, &at);)
+        *unit = at.operation->transfers ? at.operation->cut.unit : *unit;
     xccl_plan_scale scale = xccl_plan_scale_for(plan, bytes);
-    if (traits->cuts || traits->ports || (traits->packets && traits->plain_scratch) ||
-        (scale.window && scale.chunk > scale.window))
+    bool wraps = scale.window && scale.chunk > scale.window;
+    if (traits->ports || (traits->packets && traits->plain_scratch) ||
+        (wraps && (*unit == 0 || scale.window % *unit)))
         return false;
-    for (xccl_plan_cursor at = {0}; xccl_plan_next(plan, &at);) {
-        uint64_t ends = 0;
-        for (uint32_t i = 0; i < xccl_plan_operand_count(at.operation); i++)
-            ends += at.operation->operands[i].chunks.count;
-        if (ends > XCCL_PLAN_MAX_ENDS)
+    for (xccl_plan_cursor at = {0}; xccl_plan_next(plan, &at);)
+        if (!takes_whole_units(at.operation, *unit))
             return false;
-    }
     return true;
 }
 
@@ -75,8 +89,12 @@ static xccl_status check_hosts(const xccl_plan *plan, const xccl_topology *topol
 
 static xccl_status load_kernels(xccl_plan_binding *binding)
 {
-    static const xccl_kernel_code *const codes[XCCL_PLAN_KERNELS] = {
-        &xccl_plan_sum_float32, &xccl_plan_sum_float16, &xccl_plan_sum_bfloat16, &xccl_plan_any};
+    static const xccl_kernel_code *const families[][XCCL_PLAN_KERNELS] = {
+        {&xccl_plan_memory_float32, &xccl_plan_memory_float16, &xccl_plan_memory_bfloat16,
+         &xccl_plan_any},
+        {&xccl_plan_sum_float32, &xccl_plan_sum_float16, &xccl_plan_sum_bfloat16, &xccl_plan_any}};
+    const xccl_kernel_code *const *codes =
+        families[binding->plan->traits.ports || xccl_binding_may_switch(binding)];
     const xccl_plan_info *info = &binding->plan->info;
     uint32_t sharers = (uint32_t)xccl_comm_topology(binding->comm)->ranks_per_device;
     xccl_status status = XCCL_OK;
@@ -120,7 +138,9 @@ xccl_status xccl_binding_fit(xccl_plan_binding *binding)
         budget = budgets[rank] < budget ? budgets[rank] : budget;
 
     uint32_t room = plan->info.blocks ? budget / plan->info.blocks : 0;
-    grid->copies = room > 1 && can_be_sliced(plan, binding->bytes) ? room : 1;
+    grid->copies = room > 1 && can_be_sliced(plan, binding->bytes, &grid->unit) ? room : 1;
     grid->early_copies = plan->traits.ports ? 0 : (uint32_t)xccl_min(room / 2, grid->copies);
+    if (room > 0 && on_gpu(comm)) /* each block has an SM to itself */
+        grid->threads = MOST_THREADS;
     return status;
 }

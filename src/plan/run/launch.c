@@ -33,14 +33,26 @@ static xccl_status check_call(xccl_plan_binding *binding, size_t bytes, xccl_dty
     return status == XCCL_OK ? xccl_comm_status(binding->comm) : status;
 }
 
-static xccl_kernel *kernel_for(const xccl_plan_binding *binding, xccl_dtype dtype, xccl_op op)
+static bool is_aligned(const xccl_plan_binding *binding, const xccl_plan_scale *scale)
 {
-    static const xccl_dtype sums[XCCL_PLAN_KERNELS - 1] = {XCCL_FLOAT32, XCCL_FLOAT16,
-                                                           XCCL_BFLOAT16};
-    const xccl_plan_traits *traits = &binding->plan->traits;
+    return (binding->odd_bits | scale->chunk | scale->window) % 16 == 0;
+}
+
+static xccl_kernel *kernel_for(const xccl_plan_binding *binding,
+                               const xccl_plan_arguments *arguments)
+{
+    enum { ANY = XCCL_PLAN_KERNELS - 1 };
+    static const xccl_dtype sums[ANY] = {XCCL_FLOAT32, XCCL_FLOAT16, XCCL_BFLOAT16};
+    const xccl_plan *plan = binding->plan;
+    bool rare_packets = plan->traits.packets &&
+                        (arguments->fences_packets ||
+                         plan->scratch_chunks * arguments->scale.chunk >= XCCL_PLAN_LONG_BYTES);
+    if (!arguments->caches_program || !arguments->aligned || rare_packets)
+        return binding->kernels[ANY];
     size_t index = 0;
-    while (traits->reduces && index < XCCL_PLAN_KERNELS - 1 &&
-           (dtype != sums[index] || op != XCCL_SUM || traits->min_or_max))
+    while (
+        plan->traits.reduces && index < ANY &&
+        (arguments->dtype != sums[index] || arguments->op != XCCL_SUM || plan->traits.min_or_max))
         index++;
     return binding->kernels[index];
 }
@@ -49,7 +61,8 @@ static xccl_kernel *kernel_for(const xccl_plan_binding *binding, xccl_dtype dtyp
 static uint32_t threads_for(const xccl_plan_binding *binding, uint64_t block_bytes)
 {
     uint64_t thread_bytes = binding->plan->traits.packets ? 64 : 128;
-    return (uint32_t)xccl_min(binding->grid.threads, (block_bytes / thread_bytes / 128 + 1) * 128);
+    return (uint32_t)xccl_min(binding->grid.threads,
+                              ((block_bytes - (block_bytes > 0)) / thread_bytes / 128 + 1) * 128);
 }
 
 static xccl_launch_config shape_launch(const xccl_plan_binding *binding, size_t bytes,
@@ -60,17 +73,18 @@ static xccl_launch_config shape_launch(const xccl_plan_binding *binding, size_t 
     bool early = bytes <= grid->early_copies * blocks * EARLY_BLOCK_BYTES;
     uint64_t copies =
         xccl_min(early ? grid->early_copies : grid->copies, bytes / blocks / LEAST_BLOCK_BYTES + 1);
-    uint64_t chunk = arguments->scale.chunk;
     if (grid->copies > 1) {
-        arguments->slice = ((chunk + copies - 1) / copies + 127) / 128 * 128;
-        copies = (chunk + arguments->slice - 1) / arguments->slice;
+        uint64_t whole =
+            grid->unit ? xccl_min(grid->unit, arguments->scale.chunk) : arguments->scale.chunk;
+        arguments->slice = ((whole + copies - 1) / copies + 127) / 128 * 128;
+        copies = (whole + arguments->slice - 1) / arguments->slice;
     }
     return (xccl_launch_config){.struct_size = sizeof(xccl_launch_config),
                                 .blocks = (uint32_t)copies * grid->blocks,
                                 .threads = threads_for(binding, bytes / copies / blocks),
                                 .shared_bytes =
                                     (uint32_t)sizeof(xccl_plan_work) +
-                                    (arguments->caches_program ? arguments->program_bytes : 0),
+                                    (arguments->caches_program ? arguments->ends_at : 0),
                                 .flags = early ? XCCL_LAUNCH_EARLY | XCCL_LAUNCH_NEXT_EARLY : 0,
                                 .order = xccl_comm_order(binding->comm)};
 }
@@ -91,9 +105,10 @@ xccl_status xccl_plan_run(xccl_plan_binding *binding, size_t bytes, xccl_dtype d
     arguments.scale.chunk = xccl_plan_scale_for(binding->plan, bytes).chunk;
     arguments.dtype = dtype;
     arguments.op = op;
+    arguments.aligned = is_aligned(binding, &arguments.scale);
     xccl_launch_config config = shape_launch(binding, bytes, &arguments);
     config.stream = stream;
-    status = xccl_launch(kernel_for(binding, dtype, op), &config, &arguments);
+    status = xccl_launch(kernel_for(binding, &arguments), &config, &arguments);
     /* Peers may have begun, and would take this rank's next call for this one. */
     if (status != XCCL_OK)
         return xccl_comm_fail(binding->comm, status);

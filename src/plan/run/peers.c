@@ -91,6 +91,20 @@ xccl_plan_medium xccl_binding_meeting_medium(const xccl_plan_binding *binding, i
     return topology->host_of[peer] == topology->host ? XCCL_PLAN_MEMORY : XCCL_PLAN_PORT;
 }
 
+/* What a rank has loaded may reach any other, so all confirm to all; only ports take it off a host.
+ */
+static void add_confirmations(xccl_plan_binding *binding)
+{
+    const xccl_plan *plan = binding->plan;
+    for (int32_t rank = 0; rank < plan->info.ranks; rank++) {
+        xccl_plan_peer *peer = &binding->peers[rank];
+        xccl_plan_medium medium = xccl_binding_meeting_medium(binding, rank);
+        peer->confirms = plan->traits.loads_callers && !binding->staged && rank != binding->rank &&
+                         (medium == XCCL_PLAN_MEMORY || plan->traits.ports);
+        peer->channels[medium] += peer->confirms;
+    }
+}
+
 static xccl_status post_semaphores(xccl_plan_binding *binding, xccl_plan_medium medium,
                                    int32_t rank, xccl_tag tag)
 {
@@ -118,8 +132,10 @@ xccl_status xccl_binding_connect(xccl_plan_binding *binding, xccl_tag tag)
     xccl_status status = exchange_memory(binding);
     if (status != XCCL_OK)
         return status;
+    count_channels(binding, XCCL_PLAN_MEMORY);
+    count_channels(binding, XCCL_PLAN_PORT);
+    add_confirmations(binding);
     for (xccl_plan_medium medium = 0; medium < XCCL_PLAN_SWITCH; medium++) {
-        count_channels(binding, medium);
         for (int32_t rank = 0; rank < binding->plan->info.ranks && status == XCCL_OK; rank++)
             status = post_semaphores(binding, medium, rank, tag + medium);
     }

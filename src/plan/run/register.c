@@ -153,10 +153,10 @@ static xccl_status add_row(row *self, xccl_comm *comm, xccl_plan *plan, const ch
 
     int32_t rank = xccl_comm_rank(comm);
     uint64_t unused = 0;
-    status = xccl_plan_bind(comm, plan,
-                            staged(self, plan, rank, XCCL_PLAN_INPUT, self->max_bytes, &unused),
-                            staged(self, plan, rank, XCCL_PLAN_OUTPUT, self->max_bytes, &unused),
-                            self->max_bytes, &self->binding);
+    status = xccl_binding_create(
+        comm, plan, staged(self, plan, rank, XCCL_PLAN_INPUT, self->max_bytes, &unused),
+        staged(self, plan, rank, XCCL_PLAN_OUTPUT, self->max_bytes, &unused), self->max_bytes, true,
+        &self->binding);
     xccl_algorithm algorithm = {sizeof algorithm, name, self, accepts, launch, release};
     return status == XCCL_OK ? xccl_algorithm_add(comm, &algorithm) : status;
 }

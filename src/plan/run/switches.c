@@ -34,15 +34,20 @@ static bool find_buffers(const xccl_plan_binding *binding, bool *wanted)
     return wanted[XCCL_PLAN_INPUT] || wanted[XCCL_PLAN_OUTPUT] || wanted[XCCL_PLAN_SCRATCH];
 }
 
+bool xccl_binding_may_switch(const xccl_plan_binding *binding)
+{
+    const xccl_device_info *info = xccl_device_get_info(xccl_comm_device(binding->comm));
+    bool wanted[XCCL_PLAN_BUFFERS] = {0};
+    return (info->multicast || info->backend == XCCL_BACKEND_HOST) && find_buffers(binding, wanted);
+}
+
 xccl_status xccl_binding_open_switches(xccl_plan_binding *binding)
 {
     xccl_comm *comm = binding->comm;
-    xccl_device *device = xccl_comm_device(comm);
-    const xccl_device_info *info = xccl_device_get_info(device);
     bool wanted[XCCL_PLAN_BUFFERS] = {0};
     if (!find_buffers(binding, wanted))
         return XCCL_OK;
-    uint8_t able = info->multicast || info->backend == XCCL_BACKEND_HOST;
+    uint8_t able = xccl_binding_may_switch(binding);
     uint8_t all[XCCL_MAX_RANKS];
     xccl_status status = xccl_bootstrap_allgather(xccl_comm_bootstrap(comm), &able, all, 1);
     for (int rank = 0; status == XCCL_OK && rank < xccl_comm_size(comm); rank++)

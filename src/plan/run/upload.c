@@ -42,27 +42,48 @@ static xccl_status upload_counters(xccl_plan_binding *binding, size_t stride, ui
                                        (void **)&binding->counters);
 }
 
-static xccl_plan_program header_of(const xccl_plan_draft *draft)
+static uint64_t larger(uint64_t a, uint64_t b)
 {
-    size_t ends_at = sizeof(xccl_plan_program) + draft->step_count * sizeof *draft->steps;
-    return (xccl_plan_program){.steps = (uint32_t)draft->step_count,
-                               .ends_at = (uint32_t)ends_at,
-                               .links_at =
-                                   (uint32_t)(ends_at + draft->end_count * sizeof *draft->ends),
-                               .copy = draft->copy};
+    return a > b ? a : b;
+}
+
+/* All programs have one layout, so that a block can ask for any part before it has read another. */
+static xccl_status lay_out(const xccl_plan_draft *drafts, xccl_plan_arguments *arguments)
+{
+    uint64_t steps = 0;
+    uint64_t links = 0;
+    uint64_t ends = 0;
+    for (size_t i = 0; i < arguments->program_count; i++) {
+        steps = larger(steps, drafts[i].step_count);
+        links = larger(links, drafts[i].link_count);
+        ends = larger(ends, drafts[i].end_count);
+        arguments->first_places = (uint32_t)larger(arguments->first_places, drafts[i].first_places);
+        arguments->first_fences = (uint32_t)larger(arguments->first_fences, drafts[i].first_fences);
+    }
+    uint64_t links_at = sizeof(xccl_plan_program) + steps * sizeof(xccl_plan_step);
+    uint64_t ends_at = (links_at + links * sizeof(xccl_plan_link) + 15) / 16 * 16;
+    uint64_t bytes = (ends_at + ends * sizeof(xccl_plan_end) + 127) / 128 * 128;
+    if (bytes > UINT32_MAX)
+        return xccl_fail(XCCL_UNSUPPORTED, "plan %s: a block's program would pass 4 GiB",
+                         drafts->binding->plan->info.name);
+    arguments->links_at = (uint32_t)links_at;
+    arguments->ends_at = (uint32_t)ends_at;
+    arguments->program_bytes = (uint32_t)bytes;
+    arguments->caches_program = ends_at <= MOST_CACHED_BYTES;
+    return XCCL_OK;
 }
 
 static void write_program(const xccl_plan_draft *draft, uint64_t first_count, uint8_t *out)
 {
-    xccl_plan_program header = header_of(draft);
-    header.calls = first_count;
+    const xccl_plan_arguments *arguments = &draft->binding->arguments;
+    xccl_plan_program header = {.calls = first_count, .steps = draft->step_count};
     memcpy(out, &header, sizeof header);
     if (draft->step_count)
         memcpy(out + sizeof header, draft->steps, draft->step_count * sizeof *draft->steps);
-    if (draft->end_count)
-        memcpy(out + header.ends_at, draft->ends, draft->end_count * sizeof *draft->ends);
     if (draft->link_count)
-        memcpy(out + header.links_at, draft->links, draft->link_count * sizeof *draft->links);
+        memcpy(out + arguments->links_at, draft->links, draft->link_count * sizeof *draft->links);
+    if (draft->end_count)
+        memcpy(out + arguments->ends_at, draft->ends, draft->end_count * sizeof *draft->ends);
 }
 
 static xccl_status link_neighbours(xccl_plan_binding *binding, xccl_plan_link *out)
@@ -79,17 +100,12 @@ static xccl_status link_neighbours(xccl_plan_binding *binding, xccl_plan_link *o
     return status;
 }
 
-/* The programs, all as long as the longest, and then the links to the neighbours. */
+/* The programs, and then the links to the neighbours. */
 static xccl_status upload_programs(xccl_plan_binding *binding, const xccl_plan_draft *drafts,
                                    uint64_t first_count)
 {
     xccl_plan_arguments *arguments = &binding->arguments;
-    size_t each = 0;
-    for (const xccl_plan_draft *draft = drafts; draft < drafts + arguments->program_count;
-         draft++) {
-        size_t bytes = header_of(draft).links_at + draft->link_count * sizeof *draft->links;
-        each = bytes > each ? (bytes + 127) / 128 * 128 : each;
-    }
+    size_t each = arguments->program_bytes;
     size_t neighbours_at = each * arguments->program_count;
     size_t bytes = neighbours_at + (size_t)binding->plan->info.ranks * sizeof(xccl_plan_link);
     uint8_t *image = xccl_binding_allocate(binding, bytes, 1);
@@ -102,8 +118,6 @@ static xccl_status upload_programs(xccl_plan_binding *binding, const xccl_plan_d
         status = xccl_binding_copy_to_device(binding, image, bytes, (void **)&arguments->programs);
     if (status != XCCL_OK)
         return status;
-    arguments->program_bytes = (uint32_t)each;
-    arguments->caches_program = each <= MOST_CACHED_BYTES;
     arguments->neighbours = (void *)(arguments->programs + neighbours_at);
     return XCCL_OK;
 }
@@ -153,10 +167,11 @@ xccl_status xccl_binding_upload(xccl_plan_binding *binding)
         uint32_t copy = i / binding->grid.blocks;
         uint64_t *counters = binding->counters + XCCL_PLAN_COUNTER_WORDS + copy * stride;
         drafts[i] = (xccl_plan_draft){binding, copy, counters, .barriers = counters + barriers_at};
-        if (rank->block_count)
-            xccl_draft_block(&drafts[i], &rank->blocks[i % binding->grid.blocks]);
+        xccl_draft_block(&drafts[i], i % binding->grid.blocks);
         status = drafts[i].status;
     }
+    if (status == XCCL_OK)
+        status = lay_out(drafts, &binding->arguments);
     if (status == XCCL_OK)
         status = upload_programs(binding, drafts, (uint64_t)first_count);
     for (uint32_t i = 0; i < count; i++) {
