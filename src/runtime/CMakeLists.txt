@@ -5,7 +5,7 @@ xccl_add_layer(runtime
 if(XCCL_HAVE_CUDA)
   target_sources(xccl_runtime PRIVATE
     cuda/backend.c cuda/copier.c cuda/copy_context.c cuda/driver.c cuda/export.c cuda/gpu.c cuda/import.c
-    cuda/kernel.c cuda/launch.c cuda/memory.c cuda/rdma.c cuda/retire.c cuda/stream.c)
+    cuda/kernel.c cuda/launch.c cuda/library.c cuda/memory.c cuda/rdma.c cuda/retire.c cuda/stream.c)
   file(STRINGS ${XCCL_CUDA_INCLUDE}/cudaTypedefs.h multicast REGEX PFN_cuMulticastCreate_v12010)
   if(multicast)
     target_sources(xccl_runtime PRIVATE cuda/multicast.c)

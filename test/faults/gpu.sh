@@ -21,6 +21,6 @@ fi
 # An MPS server takes 48 clients. Cases may share it, since a rank is killed only while it is idle.
 tally "fault matrix" "$faults" matrix --gpu "${seeds[@]}" --jobs 10
 tally "refused driver calls" "$faults" refusals --gpu "${refusals[@]}" --jobs 8
-tally leaving "$faults" leaving --gpu --jobs 4
+tally leaving "$faults" leaving --gpu --jobs 5
 tally rounds "$faults" rounds --gpu --rounds $rounds
 totals

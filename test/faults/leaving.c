@@ -11,7 +11,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-enum { EXIT_OVER_IPC, EXIT_OVER_TCP, LAST_CLOSE, MUCH_PINNED, CASES };
+enum { EXIT_OVER_IPC, EXIT_OVER_TCP, LAST_CLOSE, MUCH_PINNED, FRESH_CONTEXTS, CASES };
 enum { LARGE_ALLREDUCE = 15, NON_BLOCKING = 1, PINNED_BYTES = 512 << 20 };
 
 static const char spin_for_3_seconds[] =
@@ -26,7 +26,7 @@ static atomic_bool *has_destroyed;
 
 static xccl_comm *join(int rank, int size)
 {
-    if (!hold_gpu_context())
+    if (chosen != FRESH_CONTEXTS && !hold_gpu_context())
         give_up("cannot make a CUDA context");
     xccl_comm_config config = {.struct_size = sizeof config,
                                .timeout_seconds = 10,
@@ -119,11 +119,22 @@ static void destroy_beside_a_kernel(int rank)
     xccl_device_close(held);
 }
 
+/* Nothing else holds the context, so it ends with each communicator. The kernels' code does not. */
+static void outlive_contexts(int rank)
+{
+    for (int round = 0; round < 2; round++) {
+        work job = {0};
+        require(work_begin(&job, join(rank, 1)));
+        require(work_once(&job, LARGE_ALLREDUCE));
+        work_end(&job);
+    }
+}
+
 void run_leaving_case(const options *given, long number)
 {
-    static const char *const titles[] = {"exit ahead of the peer, over ipc",
-                                         "exit ahead of the peer, over tcp",
-                                         "the device's last close", "much pinned memory"};
+    static const char *const titles[] = {
+        "exit ahead of the peer, over ipc", "exit ahead of the peer, over tcp",
+        "the device's last close", "much pinned memory", "a fresh context for each communicator"};
     chosen = number % CASES;
     set_title("%s", titles[chosen]);
     if (!given->gpu)
@@ -133,6 +144,6 @@ void run_leaving_case(const options *given, long number)
     if (chosen < LAST_CLOSE)
         start_ranks(2, exit_ahead_of_the_peer);
     else
-        start_ranks(1, destroy_beside_a_kernel);
+        start_ranks(1, chosen == FRESH_CONTEXTS ? outlive_contexts : destroy_beside_a_kernel);
     await_children("");
 }

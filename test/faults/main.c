@@ -34,7 +34,7 @@ typedef struct suite {
 static const suite suites[] = {{"matrix", run_matrix_case, 48},
                                {"refusals", run_refusal_case, 4},
                                {"rounds", run_rounds_case, 2},
-                               {"leaving", run_leaving_case, 4},
+                               {"leaving", run_leaving_case, 5},
                                {"strangers", run_stranger_case, 2}};
 
 static bool parse(int count, char **words, options *given)

@@ -48,6 +48,8 @@
     X(IpcOpenMemHandle, 11000)                         \
     X(LaunchHostFunc, 10000)                           \
     X(LaunchKernelEx, 11060)                           \
+    X(LibraryGetModule, 12000)                         \
+    X(LibraryLoadData, 12000)                          \
     X(MemAddressFree, 10020)                           \
     X(MemAddressReserve, 10020)                        \
     X(MemCreate, 10020)                                \

@@ -1,5 +1,6 @@
 #include "runtime/cuda/kernel.h"
 
+#include "runtime/cuda/library.h"
 #include "runtime/cuda/retire.h"
 
 #include <xccl/settings.h>
@@ -13,6 +14,7 @@ typedef struct xccl_module {
     struct xccl_module *next;
     const void *image;
     CUmodule handle;
+    bool is_kept; /* by a library */
     size_t kernels;
 } module;
 
@@ -21,7 +23,10 @@ static xccl_status load_module(xccl_gpu *gpu, const void *image, module **out)
     module *loaded = calloc(1, sizeof *loaded);
     if (!loaded)
         return xccl_fail(XCCL_NO_MEMORY, "no memory for a module");
-    xccl_status status = XCCL_CU(ModuleLoadData, &loaded->handle, image);
+    xccl_status status = xccl_library_module(image, &loaded->handle);
+    loaded->is_kept = loaded->handle != NULL;
+    if (status == XCCL_OK && !loaded->is_kept)
+        status = XCCL_CU(ModuleLoadData, &loaded->handle, image);
     if (status != XCCL_OK) {
         free(loaded);
         return status;
@@ -58,10 +63,10 @@ static void release_module(xccl_gpu *gpu, module *released)
         *link = released->next;
     }
     pthread_mutex_unlock(&gpu->modules_lock);
-    if (last) {
+    if (last && !released->is_kept)
         xccl_retire_module(gpu, released->handle);
+    if (last)
         free(released);
-    }
 }
 
 /* Asking for the function and its attributes is what makes a lazy driver load it. */
