@@ -213,11 +213,13 @@ typedef struct xccl_mesh_handle {
     const xccl_memory_channel_handle *to;   /* [size] this rank's send buffer, p's receive buffer */
     const xccl_memory_channel_handle *from; /* [size] this rank's receive buffer, p's send buffer */
     uint64_t *const *peer_arrivals;         /* [size] each rank's `arrivals` */
-    uint64_t *arrivals; /* [XCCL_MESH_MAX_BLOCKS][size] barriers that p's block has reached */
+    uint64_t *arrivals; /* [XCCL_MESH_MAX_BLOCKS][size][spacing] barriers that p's block reached */
     uint64_t *barriers; /* [XCCL_MESH_MAX_BLOCKS][size] barriers that this block has told p of */
     uint64_t *grid;     /* arrivals at xccl_mesh_grid_barrier: two words, which start at 0 */
     int32_t rank;
     int32_t size;
+    uint32_t spacing; /* words from one arrival to the next */
+    uint32_t reserved;
 } xccl_mesh_handle;
 
 /* Ranks and indices are local to the host. Pass it as __grid_constant__, as XCCL_KERNEL does. */

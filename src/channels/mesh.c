@@ -26,6 +26,13 @@ struct xccl_mesh {
     xccl_mesh_handle handle;
 };
 
+/* Each arrival has a GPU's cache line to itself, or with many ranks a sector of one. Packed
+ * together, they cost a large all-to-all a tenth of its speed. */
+static size_t arrival_words(int ranks)
+{
+    return ranks <= 8 ? 16 : 4;
+}
+
 static size_t barrier_words(int ranks)
 {
     return (size_t)XCCL_MESH_MAX_BLOCKS * (size_t)ranks;
@@ -34,7 +41,7 @@ static size_t barrier_words(int ranks)
 /* Where the semaphore for local rank `peer` lies among a rank's counters. */
 static size_t semaphore_word(int ranks, int peer)
 {
-    return 2 * barrier_words(ranks) + (size_t)peer * SEMAPHORE_WORDS;
+    return (arrival_words(ranks) + 1) * barrier_words(ranks) + (size_t)peer * SEMAPHORE_WORDS;
 }
 
 static void destroy_mesh(xccl_object *object)
@@ -88,15 +95,17 @@ static xccl_status write_tables(xccl_mesh *mesh)
         filled.peer_arrivals[peer] = theirs;
     }
     tables *on_device = (tables *)mesh->tables->words;
-    mesh->handle = (xccl_mesh_handle){.context = comm->context,
-                                      .to = on_device->to,
-                                      .from = on_device->from,
-                                      .peer_arrivals = on_device->peer_arrivals,
-                                      .arrivals = counters,
-                                      .barriers = counters + barrier_words(ranks),
-                                      .grid = on_device->grid,
-                                      .rank = rank,
-                                      .size = ranks};
+    mesh->handle =
+        (xccl_mesh_handle){.context = comm->context,
+                           .to = on_device->to,
+                           .from = on_device->from,
+                           .peer_arrivals = on_device->peer_arrivals,
+                           .arrivals = counters,
+                           .barriers = counters + arrival_words(ranks) * barrier_words(ranks),
+                           .grid = on_device->grid,
+                           .rank = rank,
+                           .size = ranks,
+                           .spacing = (uint32_t)arrival_words(ranks)};
     return xccl_memcpy(comm->config.device, on_device, &filled, sizeof filled);
 }
 

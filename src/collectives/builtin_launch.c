@@ -27,36 +27,33 @@ static xccl_variant variant_of(const xccl_call *call, uint32_t ranks)
     }
 }
 
-/* See kernels/regular.c. Ranks need not agree on it. */
-static bool is_regular(const xccl_flow *flow, const xccl_geometry *geometry, uint32_t ranks,
-                       uint32_t rounds)
+/* Whether the call may take straight code, which is compiled for its number of ranks. Ranks need
+ * not agree on it. */
+static bool is_regular(xccl_builtin builtin, const xccl_flow *flow, const xccl_geometry *geometry,
+                       uint32_t ranks)
 {
-    bool aligned = ((uintptr_t)flow->send | (uintptr_t)flow->recv | flow->shard) % 8 == 0;
     bool even = flow->bytes == flow->shard * ranks && flow->sources < 0 && flow->sinks < 0;
-    bool word_each = geometry->step == 8 * (uint64_t)geometry->threads &&
-                     geometry->span <= rounds * geometry->step;
-    return aligned && even && word_each && (ranks == 2 || ranks == 4 || ranks == 8);
-}
-
-/* Each peer has a group of its own, whose threads hold a piece in 4 vectors each. */
-static bool can_hold(const xccl_flow *flow, const xccl_geometry *geometry, uint32_t ranks)
-{
-    bool aligned =
-        ((uintptr_t)flow->send | (uintptr_t)flow->recv | flow->shard | flow->bytes) % 16 == 0;
-    return aligned && geometry->threads >> geometry->group_shift >= ranks &&
-           geometry->step <= (uint64_t)64 << geometry->group_shift;
+    if (!even || (ranks != 2 && ranks != 4 && ranks != 8) || geometry->span > 1u << 30)
+        return false;
+    uintptr_t addresses = (uintptr_t)flow->send | (uintptr_t)flow->recv | flow->shard;
+    if (builtin == XCCL_PIPELINE) /* a group for each peer, which holds a piece in registers */
+        return addresses % 16 == 0 && flow->sources == XCCL_EVERY_RANK &&
+               geometry->threads >> geometry->group_shift >= ranks &&
+               geometry->step <= (uint64_t)64 << geometry->group_shift;
+    if (builtin == XCCL_WINDOW) /* a lone CPU thread does better with SIMD code */
+        return addresses % 16 == 0 && flow->sources == XCCL_EVERY_RANK &&
+               flow->sinks == XCCL_EVERY_RANK && geometry->threads > 1;
+    uint32_t rounds = builtin == XCCL_TWO_SHOT && ranks == 4 ? 2 : 1;
+    return addresses % 8 == 0 && geometry->step == 8 * (uint64_t)geometry->threads &&
+           geometry->span <= rounds * geometry->step;
 }
 
 static xccl_kernel *kernel_for(const xccl_builtins *builtins, xccl_builtin builtin,
-                               const xccl_call *call, const xccl_geometry *geometry)
+                               const xccl_call *call)
 {
-    uint32_t ranks = builtins->machine.ranks;
-    xccl_variant variant = variant_of(call, ranks);
+    xccl_variant variant = variant_of(call, builtins->machine.ranks);
     xccl_kernel *regular = builtins->regular[builtin][variant];
-    if (regular && is_regular(&builtins->arguments.flow, geometry, ranks,
-                              builtin == XCCL_TWO_SHOT && ranks == 4 ? 2 : 1))
-        return regular;
-    return builtins->kernels[builtin][variant];
+    return regular && builtins->arguments.regular ? regular : builtins->kernels[builtin][variant];
 }
 
 /* A buffer that no peer touches need not lie in a window: the other one stands in for it. */
@@ -102,7 +99,7 @@ xccl_status xccl_builtins_launch(xccl_builtins *builtins, xccl_builtin builtin, 
     arguments->span = geometry.span;
     arguments->step = geometry.step;
     arguments->group_shift = geometry.group_shift;
-    arguments->holding = can_hold(&arguments->flow, &geometry, ranks);
+    arguments->regular = is_regular(builtin, &arguments->flow, &geometry, ranks);
     xccl_launch_config config = {
         .struct_size = sizeof config,
         .blocks = geometry.blocks,
@@ -112,5 +109,5 @@ xccl_status xccl_builtins_launch(xccl_builtins *builtins, xccl_builtin builtin, 
         .flags = geometry.flags,
         .order = xccl_comm_order(builtins->comm),
     };
-    return xccl_launch(kernel_for(builtins, builtin, call, &geometry), &config, arguments);
+    return xccl_launch(kernel_for(builtins, builtin, call), &config, arguments);
 }

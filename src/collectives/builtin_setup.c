@@ -12,6 +12,7 @@ extern const xccl_kernel_code SUMS(xccl_window), xccl_window_any, xccl_window_co
 extern const xccl_kernel_code SUMS(xccl_switch), xccl_switch_any;
 extern const xccl_kernel_code SUMS(xccl_regular_one_shot), xccl_regular_one_shot_copy;
 extern const xccl_kernel_code SUMS(xccl_regular_two_shot);
+extern const xccl_kernel_code SUMS(xccl_regular_pipeline), xccl_regular_pipeline_copy;
 
 #define SUMS_OF(prefix) &prefix##_float32, &prefix##_float16, &prefix##_bfloat16
 static const xccl_kernel_code *const codes[XCCL_BUILTINS][XCCL_VARIANTS] = {
@@ -24,6 +25,7 @@ static const xccl_kernel_code *const codes[XCCL_BUILTINS][XCCL_VARIANTS] = {
 static const xccl_kernel_code *const regular_codes[XCCL_BUILTINS][XCCL_VARIANTS] = {
     [XCCL_ONE_SHOT] = {SUMS_OF(xccl_regular_one_shot), NULL, &xccl_regular_one_shot_copy},
     [XCCL_TWO_SHOT] = {SUMS_OF(xccl_regular_two_shot)},
+    [XCCL_PIPELINE] = {SUMS_OF(xccl_regular_pipeline), NULL, &xccl_regular_pipeline_copy},
 };
 
 static xccl_status load_kernels(xccl_device *device,

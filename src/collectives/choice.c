@@ -90,9 +90,9 @@ typedef struct packet_limits {
 static packet_limits shared_gpu_limits(uint64_t ranks)
 {
     if (ranks <= 2)
-        return (packet_limits){512 * KIB, 1 * MIB, 1 * MIB};
+        return (packet_limits){512 * KIB, 1 * MIB, 512 * KIB};
     if (ranks <= 4)
-        return (packet_limits){128 * KIB, 1 * MIB, 1 * MIB};
+        return (packet_limits){128 * KIB, 1 * MIB, 512 * KIB};
     if (ranks <= 8)
         return (packet_limits){32 * KIB, 256 * KIB, 512 * KIB};
     return (packet_limits){4 * KIB, 256 * KIB, 256 * KIB};
@@ -135,6 +135,12 @@ xccl_builtin xccl_builtin_for(const xccl_machine *machine, const xccl_call *call
     packet_limits limits = limits_of(machine);
     bool shards = xccl_collective_counts_shards(xccl_collective_row_of(call->collective));
     uint64_t bytes = call->count * xccl_dtype_size(call->dtype) * (shards ? machine->ranks : 1);
+    /* On a shared GPU a fence costs more than a short copy, and windows take one more. */
+    bool shared = machine->gpu && machine->ranks_per_device > 1;
+    if (shared && call->collective == XCCL_ALLTOALL && bytes > limits.shards && bytes <= 1 * MIB)
+        return XCCL_PIPELINE;
+    if (shared && windows && machine->ranks > 2)
+        limits.two_shot = least(limits.two_shot, 512 * (uint64_t)KIB);
     if (bytes <= (shards ? limits.shards : limits.whole))
         return XCCL_ONE_SHOT;
     if (bytes <= limits.two_shot && xccl_builtin_can(XCCL_TWO_SHOT, call, machine->ranks, windows))
@@ -177,15 +183,16 @@ static xccl_geometry packet_geometry(const xccl_machine *machine, const xccl_cap
 }
 
 static xccl_geometry plain_geometry(const xccl_machine *machine, const xccl_capacity *capacity,
-                                    uint64_t shard)
+                                    xccl_builtin builtin, uint64_t shard)
 {
     /* A short call gains more from an early launch than from the other half of the SMs, and every
      * warp that it does without is one fewer to run the same instructions. */
     uint64_t bytes = shard * machine->ranks;
     bool early = bytes <= (uint64_t)capacity->early_blocks * 64 * KIB;
     uint64_t blocks = early ? capacity->early_blocks : capacity->blocks;
+    uint64_t half_block_bytes = builtin == XCCL_PIPELINE ? 32 * KIB : 64 * KIB;
     return (xccl_geometry){
-        .threads = bytes <= blocks * 64 * KIB ? MOST_THREADS / 2 : MOST_THREADS,
+        .threads = bytes <= blocks * half_block_bytes ? MOST_THREADS / 2 : MOST_THREADS,
         .flags = early ? XCCL_LAUNCH_EARLY | XCCL_LAUNCH_NEXT_EARLY : 0,
         .span = round_up(divide_up(shard, blocks), machine->gpu ? 512 : 16),
         .step = capacity->slot,
@@ -197,7 +204,7 @@ xccl_geometry xccl_geometry_for(const xccl_machine *machine, const xccl_capacity
 {
     bool packets = builtin == XCCL_ONE_SHOT || builtin == XCCL_TWO_SHOT;
     xccl_geometry geometry = packets ? packet_geometry(machine, capacity, builtin, shard)
-                                     : plain_geometry(machine, capacity, shard);
+                                     : plain_geometry(machine, capacity, builtin, shard);
     geometry.blocks = (uint32_t)divide_up(shard, geometry.span);
     if (!machine->gpu)
         geometry.threads = machine->host_threads;
@@ -206,8 +213,7 @@ xccl_geometry xccl_geometry_for(const xccl_machine *machine, const xccl_capacity
     while ((2u << geometry.group_shift) * machine->ranks <= geometry.threads)
         geometry.group_shift++;
     /* Pieces that a group can hold. Host teams take them for short shards, to run that code too. */
-    if (!packets && (machine->gpu ? geometry.threads == MOST_THREADS
-                                  : machine->host_threads > 1 && shard <= 4 * (uint64_t)KIB))
+    if (!packets && (machine->gpu || (machine->host_threads > 1 && shard <= 4 * (uint64_t)KIB)))
         geometry.step = least(geometry.step, (uint64_t)64 << geometry.group_shift);
     return geometry;
 }

@@ -47,11 +47,12 @@ if check "the probes compile" nvcc -std=c++17 -arch=sm_90 -ptx -Iinclude -Idevic
     probe take_packets16 ld.relaxed.sys.global.v2.u64
     probe mesh_arrive st.release.sys.global.u64
     probe mesh_await ld.acquire.sys.global.u64
+    probe mesh_await_peer ld.acquire.sys.global.u64
     probe round_send st.relaxed.sys.global.v2.u64
     probe round_send_all st.relaxed.sys.global.v2.u64
     probe round_receive ld.relaxed.sys.global.v2.u64
     probe round_receive_batch ld.relaxed.sys.global.v2.u64
-    probe window_share fence.acq_rel.sys st.relaxed.sys.global.v2.u64 ld.acquire.sys.global.v2.u64
+    probe window_share fence.release.sys st.relaxed.sys.global.v2.u64 ld.acquire.sys.global.v2.u64
     probe lane_room ld.acquire.sys.global.u64
     probe lane_arrival ld.acquire.sys.global.u64 ld.acquire.sys.global.v2.u64
     probe lane_put_word st.relaxed.sys.global.v2.u64

@@ -85,8 +85,22 @@ START_TEST(size_and_windows_choose_the_algorithm)
 }
 END_TEST
 
+START_TEST(a_shared_gpu_spares_fences_at_middle_sizes)
+{
+    static const xccl_machine shared = {true, 4, 4, 132, 0, 1, 1};
+    xccl_call call = {.collective = XCCL_ALLTOALL, .dtype = XCCL_FLOAT32, .count = 64 << 10};
+    ck_assert_int_eq(xccl_builtin_for(&shared, &call, true), XCCL_PIPELINE);
+    call.count *= 4;
+    ck_assert_int_eq(xccl_builtin_for(&shared, &call, true), XCCL_WINDOW);
+    call.collective = XCCL_ALLREDUCE;
+    ck_assert_int_eq(xccl_builtin_for(&shared, &call, true), XCCL_WINDOW);
+    ck_assert_int_eq(xccl_builtin_for(&shared, &call, false), XCCL_TWO_SHOT);
+}
+END_TEST
+
 UNIT_SUITE(choice)
 {
+    tcase_add_test(tests, a_shared_gpu_spares_fences_at_middle_sizes);
     tcase_add_loop_test(tests, grids_cover_the_shard_and_fit_the_scratch, 0, UNIT_COUNT(machines));
     tcase_add_loop_test(tests, a_rule_only_narrows_a_grid, 0, UNIT_COUNT(machines));
     tcase_add_loop_test(tests, size_and_windows_choose_the_algorithm, 0, UNIT_COUNT(choices));

@@ -94,26 +94,32 @@ XCCL_HELPER void xccl_combine_words(xccl_reduction reduction, xccl_ends ends, ui
     }
 }
 
-enum { XCCL_RUN_FLOATS = 32 }; /* not API */
+enum { XCCL_RUN_FLOATS = 32, XCCL_PAGE_FLOATS = 1024 }; /* not API */
 
 /* The sum of aligned fp32 buffers by one CPU thread, in runs that a C compiler makes into SIMD
- * code. Returns how many bytes it took. */
+ * code. Sinks are written a page at a time, which spares a CPU reading their old contents. Returns
+ * how many bytes it took. */
 XCCL_HELPER uint64_t xccl_sum_floats_alone(xccl_ends ends, uint64_t bytes)
 {
+    float page[XCCL_PAGE_FLOATS];
     float run[XCCL_RUN_FLOATS];
-    uint64_t at = 0;
-    for (; at + sizeof run <= bytes; at += sizeof run) {
-        xccl_copy_alone(run, ends.from[0] + at, sizeof run);
-        for (int32_t source = 1; source < ends.sources; source++) {
-            const float *next = (const float *)(const void *)(ends.from[source] + at);
-            XCCL_UNROLL
-            for (uint32_t i = 0; i < XCCL_RUN_FLOATS; i++)
-                run[i] += next[i];
+    bytes -= bytes % sizeof run;
+    for (uint64_t at = 0; at < bytes; at += sizeof page) {
+        uint64_t length = xccl_min(bytes - at, sizeof page);
+        for (uint64_t done = 0; done < length; done += sizeof run) {
+            xccl_copy_alone(run, ends.from[0] + at + done, sizeof run);
+            for (int32_t source = 1; source < ends.sources; source++) {
+                const float *next = (const float *)(const void *)(ends.from[source] + at + done);
+                XCCL_UNROLL
+                for (uint32_t i = 0; i < XCCL_RUN_FLOATS; i++)
+                    run[i] += next[i];
+            }
+            xccl_copy_alone(page + done / sizeof *page, run, sizeof run);
         }
         for (int32_t sink = 0; sink < ends.sinks; sink++)
-            xccl_copy_alone(ends.to[sink] + at, run, sizeof run);
+            xccl_copy_alone(ends.to[sink] + at, page, length);
     }
-    return at;
+    return bytes;
 }
 
 /* xccl_combine for a caller who knows xccl_ends_aligned. `hints` are those of xccl_copy_hinted, for

@@ -7,6 +7,13 @@
 #include <xccl/device/grid_barrier.h>
 #include <xccl/device/memory_channel.h>
 
+/* Where, among a rank's `arrivals`, this block of `sender` counts. */
+XCCL_HELPER uint32_t xccl_mesh_arrival(const xccl_mesh_handle *mesh, uint32_t sender,
+                                       xccl_team team)
+{
+    return (team.block * (uint32_t)mesh->size + sender) * mesh->spacing;
+}
+
 /* The first half of xccl_mesh_barrier: releases what the block has done. Work that peers do not
  * depend on may stand between the halves. */
 XCCL_INLINE void xccl_mesh_arrive(const xccl_mesh_handle *mesh, xccl_team team)
@@ -18,15 +25,32 @@ XCCL_INLINE void xccl_mesh_arrive(const xccl_mesh_handle *mesh, xccl_team team)
     uint32_t row = team.block * size;
     XCCL_NO_UNROLL
     for (uint32_t peer = team.thread; peer < size; peer += team.threads) {
-        uint64_t *arrival = &mesh->peer_arrivals[peer][row + (uint32_t)mesh->rank];
+        uint64_t *arrival =
+            &mesh->peer_arrivals[peer][xccl_mesh_arrival(mesh, (uint32_t)mesh->rank, team)];
         xccl_jitter(mesh->context);
         uint64_t before = mesh->barriers[row + peer];
-        /* Pairs with the acquire in the peer's xccl_mesh_await. After a failure it repeats the old
-         * count. */
+        /* Pairs with the acquire in the peer's xccl_mesh_await_peer. After a failure it repeats the
+         * old count. */
         uint64_t count = xccl_failed(mesh->context) ? before : before + 1;
         xccl_store_release(arrival, count);
         mesh->barriers[row + peer] = count;
     }
+}
+
+/* One thread waits until this block of `peer` has made the arrival that brings
+ * xccl_mesh_barrier_count to `count`. It does not synchronise the block.
+ *
+ * In place of xccl_mesh_await, each thread can wait for just the ranks whose data it touches, so
+ * that none waits for the slowest. Before the block arrives again, some thread of it must have
+ * waited for each other rank. */
+XCCL_INLINE bool xccl_mesh_await_peer(const xccl_mesh_handle *mesh, int32_t peer, uint64_t count,
+                                      xccl_team team)
+{
+    return xccl_check_range(mesh->context, -1, team.block, 1, XCCL_MESH_MAX_BLOCKS) &&
+           xccl_check_range(mesh->context, -1, (uint32_t)peer, 1, (uint32_t)mesh->size) &&
+           xccl_await_count(mesh->context, XCCL_IN_MESH_BARRIER, mesh->to[peer].semaphore.peer,
+                            &mesh->arrivals[xccl_mesh_arrival(mesh, (uint32_t)peer, team)], count,
+                            true);
 }
 
 /* The second half: waits until this block of every rank has arrived. */
@@ -39,8 +63,7 @@ XCCL_INLINE bool xccl_mesh_await(const xccl_mesh_handle *mesh, xccl_team team)
     bool ok = true;
     XCCL_NO_UNROLL
     for (uint32_t peer = team.thread; peer < size && ok; peer += team.threads)
-        ok = xccl_await_count(mesh->context, XCCL_IN_MESH_BARRIER, mesh->to[peer].semaphore.peer,
-                              &mesh->arrivals[row + peer], mesh->barriers[row + peer], true);
+        ok = xccl_mesh_await_peer(mesh, (int32_t)peer, mesh->barriers[row + peer], team);
     return xccl_block_all(ok, team);
 }
 

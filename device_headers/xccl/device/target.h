@@ -75,6 +75,9 @@ XCCL_INLINE void xccl_store_pair(xccl_vector *pair, xccl_vector value);
 /* Acquire and release, at system scope. */
 XCCL_INLINE void xccl_fence(void);
 
+/* Its release half: what was done before it is visible to whoever acquires a later store. */
+XCCL_INLINE void xccl_fence_release(void);
+
 /* Atomics among the threads of one rank's kernels, on words that no peer touches. Only those that
  * say so order other accesses. */
 XCCL_INLINE uint64_t xccl_local_load_acquire(const uint64_t *word);

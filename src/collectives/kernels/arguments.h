@@ -47,7 +47,7 @@ typedef struct xccl_arguments {
     uint64_t span;        /* block b takes bytes [b * span, (b + 1) * span) of every shard */
     uint64_t step;        /* of which this many in each round or step */
     uint32_t group_shift; /* 2^this many threads copy to or from one peer */
-    bool holding;         /* see holding_turns; ranks need not agree on it */
+    bool regular;         /* window.c may take its straight path; ranks need not agree on it */
     xccl_arithmetic arithmetic;
     xccl_scratch scratch;
     const xccl_window_table *windows;

@@ -38,6 +38,9 @@ XCCL_INLINE void list_ends(const xccl_arguments *call, xccl_reduction reduction,
             among(flow->sinks, mesh->rank) ? output_at(flow, mesh->rank, offset) : outbox;
         lists->to[1] = outbox;
     }
+    if (answers_in_inboxes(flow, team))
+        for (int32_t i = 1; i < mesh->size; i++)
+            lists->to[i] = slot_of(call, call->scratch.mine, turn.read, i - (i <= mesh->rank));
 }
 
 XCCL_INLINE void finish_own_piece(const xccl_arguments *call, xccl_reduction reduction,
@@ -52,6 +55,8 @@ XCCL_INLINE void finish_own_piece(const xccl_arguments *call, xccl_reduction red
     bool aligned = ((uintptr_t)lists->from[mesh->rank] | (uintptr_t)lists->to[0]) % 16 == 0;
     xccl_ends ends = {lists->to, lists->from,
                       among(flow->sinks, mesh->rank) && fills_outbox(call) ? 2 : 1, mesh->size};
+    if (answers_in_inboxes(flow, team))
+        ends.sinks = mesh->size;
     if (reduces(reduction))
         xccl_combine_hinted(reduction, ends, bytes, aligned, XCCL_WRITTEN_ONCE,
                             xccl_team_block(team));
@@ -59,8 +64,8 @@ XCCL_INLINE void finish_own_piece(const xccl_arguments *call, xccl_reduction red
         xccl_spread_hinted(ends, bytes, aligned, XCCL_WRITTEN_ONCE, xccl_team_block(team));
 }
 
-XCCL_INLINE bool copying_turns(const xccl_arguments *call, xccl_reduction reduction,
-                               pipeline_turn turn, pipeline_lists *lists, xccl_team team)
+XCCL_INLINE bool take_turns(const xccl_arguments *call, xccl_reduction reduction,
+                            pipeline_turn turn, pipeline_lists *lists, xccl_team team)
 {
     const xccl_mesh_handle *mesh = &call->scratch.mesh;
     xccl_groups groups = xccl_team_groups(team, call->group_shift);
@@ -68,52 +73,20 @@ XCCL_INLINE bool copying_turns(const xccl_arguments *call, xccl_reduction reduct
         XCCL_NO_UNROLL
         for (int32_t peer = (int32_t)groups.first; peer < mesh->size;
              peer += (int32_t)groups.count) {
+            xccl_move pull = pull_from(call, turn, lists, peer, team);
+            xccl_copy_hinted(pull.to, pull.from, pull.bytes, XCCL_WRITTEN_ONCE, groups.team);
             xccl_move push = push_to(call, reduction, turn, lists, peer);
             if (scales(reduction))
                 xccl_copy_scaled(push.to, push.from, push.bytes, reduction.dtype,
                                  scalar_of(&call->arithmetic), groups.team);
             else
                 xccl_copy_hinted(push.to, push.from, push.bytes, XCCL_READ_ONCE, groups.team);
-            xccl_move pull = pull_from(call, turn, lists, peer);
-            xccl_copy_hinted(pull.to, pull.from, pull.bytes, XCCL_WRITTEN_ONCE, groups.team);
         }
         finish_own_piece(call, reduction, turn, lists, team);
         turn = next_turn(call, turn);
         if (is_past_last(call, turn))
             return true;
         xccl_mesh_arrive(mesh, team);
-        list_ends(call, reduction, turn, lists, team);
-    } while (xccl_mesh_await(mesh, team));
-    return false;
-}
-
-/* The same turns where a piece fits its group's registers. The barrier guards only the scratch, so
- * the slow accesses, those of the caller's buffers, go between its halves. */
-XCCL_INLINE bool holding_turns(const xccl_arguments *call, xccl_reduction reduction,
-                               pipeline_turn turn, pipeline_lists *lists, xccl_team team)
-{
-    const xccl_mesh_handle *mesh = &call->scratch.mesh;
-    xccl_groups groups = xccl_team_groups(team, call->group_shift);
-    int32_t peer = (int32_t)groups.first;
-    xccl_move push = push_to(call, reduction, turn, lists, peer);
-    xccl_held held = xccl_hold(push.from, (uint32_t)push.bytes, XCCL_READ_ONCE, groups.team);
-    do {
-        if (peer == mesh->rank && !reduces(reduction))
-            xccl_store_held(push.to, &held, (uint32_t)push.bytes, XCCL_WRITTEN_ONCE, groups.team);
-        else
-            xccl_store_held(push.to, &held, (uint32_t)push.bytes, 0, groups.team);
-        finish_own_piece(call, reduction, turn, lists, team);
-        xccl_move pull = pull_from(call, turn, lists, peer);
-        held = xccl_hold(pull.from, (uint32_t)pull.bytes, 0, groups.team);
-
-        turn = next_turn(call, turn);
-        if (!is_past_last(call, turn))
-            xccl_mesh_arrive(mesh, team);
-        xccl_store_held(pull.to, &held, (uint32_t)pull.bytes, XCCL_WRITTEN_ONCE, groups.team);
-        if (is_past_last(call, turn))
-            return true;
-        push = push_to(call, reduction, turn, lists, peer);
-        held = xccl_hold(push.from, (uint32_t)push.bytes, XCCL_READ_ONCE, groups.team);
         list_ends(call, reduction, turn, lists, team);
     } while (xccl_mesh_await(mesh, team));
     return false;
@@ -132,10 +105,7 @@ XCCL_INLINE void pipeline(const xccl_arguments *call, xccl_reduction reduction, 
     list_ends(call, reduction, turn, lists, team);
     if (!xccl_block_all(!failed, team))
         return;
-    bool holding = reduction.fixed && call->holding;
-    conclude(call, true,
-             holding ? holding_turns(call, reduction, turn, lists, team)
-                     : copying_turns(call, reduction, turn, lists, team));
+    conclude(call, true, take_turns(call, reduction, turn, lists, team));
 }
 
 #endif

@@ -10,7 +10,7 @@
 typedef struct pipeline_lists {
     uint8_t *scratch[XCCL_MAX_LOCAL_RANKS];    /* each rank's */
     const uint8_t *from[XCCL_MAX_LOCAL_RANKS]; /* the ends of this turn's piece of the own shard */
-    uint8_t *to[2];
+    uint8_t *to[XCCL_MAX_LOCAL_RANKS];
 } pipeline_lists;
 static_assert(sizeof(pipeline_lists) <= XCCL_KERNEL_SHARED_BYTES, "fits in shared memory");
 
@@ -93,6 +93,15 @@ XCCL_INLINE bool is_past_last(const xccl_arguments *call, pipeline_turn turn)
     return piece_offset(call, turn, last_age(&call->flow)) >= turn.end;
 }
 
+/* A CPU pays for each cache line that changes hands. So where a block is one CPU thread, an
+ * all-reduce's owner writes its result over the inboxes that it has just read, and a source pulls
+ * it from there before it pushes to the same place again. */
+XCCL_INLINE bool answers_in_inboxes(const xccl_flow *flow, xccl_team team)
+{
+    return !XCCL_ON_GPU && team.threads == 1 && flow->sources == XCCL_EVERY_RANK &&
+           flow->sinks == XCCL_EVERY_RANK;
+}
+
 /* This turn's push to `owner`, which may be empty. A rank's own shard needs none, unless it is
  * scaled on the way or kept apart. */
 XCCL_INLINE xccl_move push_to(const xccl_arguments *call, xccl_reduction reduction,
@@ -115,7 +124,7 @@ XCCL_INLINE xccl_move push_to(const xccl_arguments *call, xccl_reduction reducti
 
 /* This turn's pull of the shard of `peer`. What is kept apart lies in this rank's own inboxes. */
 XCCL_INLINE xccl_move pull_from(const xccl_arguments *call, pipeline_turn turn,
-                                const pipeline_lists *lists, int32_t peer)
+                                const pipeline_lists *lists, int32_t peer, xccl_team team)
 {
     const xccl_flow *flow = &call->flow;
     const xccl_mesh_handle *mesh = &call->scratch.mesh;
@@ -125,8 +134,12 @@ XCCL_INLINE xccl_move pull_from(const xccl_arguments *call, pipeline_turn turn,
     if (peer >= mesh->size || peer == mesh->rank || !pulls || !in_span(turn, offset))
         return move;
     move.to = output_at(flow, peer, offset);
-    move.from = slot_of(call, lists->scratch[flow->apart ? mesh->rank : peer], turn.read,
-                        flow->apart ? peer : mesh->size);
+    if (answers_in_inboxes(flow, team))
+        move.from = slot_of(call, lists->scratch[peer], turn.written, mesh->rank);
+    else if (flow->apart)
+        move.from = slot_of(call, call->scratch.mine, turn.read, peer);
+    else
+        move.from = slot_of(call, lists->scratch[peer], turn.read, mesh->size);
     move.bytes = piece_bytes(call, turn, peer, offset);
     return move;
 }

@@ -2,16 +2,7 @@
  * word of each for each thread and round. Peers get the same packets as from the general kernels. A
  * small call is as slow as its instructions are many, so this is straight code, compiled for each
  * number of ranks, in which a rank sends to itself like to any other. */
-#include "flow.h"
-
-XCCL_INLINE uint64_t reduce_each(xccl_reduction reduction, const uint64_t *words, int32_t ranks)
-{
-    xccl_partial partial = xccl_partial_begin(reduction, words[0]);
-    XCCL_UNROLL
-    for (int32_t rank = 1; rank < ranks; rank++)
-        partial = xccl_partial_add(reduction, partial, words[rank]);
-    return xccl_partial_end(reduction, partial);
-}
+#include "straight.h"
 
 XCCL_INLINE void send_to_all(xccl_round *round, int32_t ranks, uint32_t index, uint64_t word)
 {

@@ -1,6 +1,7 @@
 /* Buffers in windows, without a copy: each owner loads its shard from the sources' buffers and
  * stores it to the sinks'. */
 #include "pipeline.h"
+#include "straight.h"
 
 enum { SEND, RECV };
 
@@ -63,6 +64,37 @@ XCCL_INLINE void move_own_shard(const xccl_arguments *call, xccl_reduction reduc
         xccl_spread_hinted(ends, bytes, aligned, 0, xccl_team_block(team));
 }
 
+/* move_own_shard for a regular all-reduce. A thread has XCCL_BATCH loads in flight. */
+XCCL_INLINE void reduce_straight(const xccl_arguments *call, xccl_reduction reduction,
+                                 int32_t ranks, const xccl_window_peers *peers, xccl_team team)
+{
+    uint32_t rank = (uint32_t)call->scratch.mesh.rank;
+    xccl_span span = span_of_block(call, team);
+    uint64_t at = rank * call->flow.shard + span.offset + 16 * team.thread;
+    int32_t stride = 16 * (int32_t)team.threads;
+    int32_t depth = XCCL_BATCH / ranks;
+    XCCL_NO_UNROLL
+    for (int32_t left = (int32_t)span.bytes - 16 * (int32_t)team.thread; left > 0;
+         left -= depth * stride, at += (uint32_t)(depth * stride)) {
+        xccl_vector parts[XCCL_BATCH] = {{0, 0}};
+        XCCL_UNROLL
+        for (int32_t i = 0; i < XCCL_BATCH; i++)
+            if (i / ranks * stride < left)
+                parts[i] = xccl_load_vector(peers->buffers[SEND][i % ranks] + at +
+                                            (uint32_t)(i / ranks * stride));
+        XCCL_UNROLL
+        for (int32_t i = 0; i < depth; i++) {
+            if (i * stride >= left)
+                break;
+            xccl_vector result = reduce_vectors(reduction, &parts[i * ranks], ranks);
+            XCCL_UNROLL
+            for (uint32_t sink = 0; sink < (uint32_t)ranks; sink++)
+                xccl_store_vector(peers->buffers[RECV][sink ^ rank] + at + (uint32_t)(i * stride),
+                                  result);
+        }
+    }
+}
+
 XCCL_INLINE void window(const xccl_arguments *call, xccl_reduction reduction, xccl_team team)
 {
     const xccl_flow *flow = &call->flow;
@@ -80,7 +112,14 @@ XCCL_INLINE void window(const xccl_arguments *call, xccl_reduction reduction, xc
         return;
     }
 
-    if (!reduces(reduction) && flow->apart)
+    bool straight = reduction.fixed && reduces(reduction) && call->regular && work->peers.aligned;
+    if (straight && call->mailbox.size == 8)
+        reduce_straight(call, reduction, 8, &work->peers, team);
+    else if (straight && call->mailbox.size == 4)
+        reduce_straight(call, reduction, 4, &work->peers, team);
+    else if (straight)
+        reduce_straight(call, reduction, 2, &work->peers, team);
+    else if (!reduces(reduction) && flow->apart)
         move_parts(call, work, team);
     else
         move_own_shard(call, reduction, work, team);

@@ -113,6 +113,15 @@ XCCL_INLINE void xccl_fence(void)
     asm volatile("fence.acq_rel.sys;" ::: "memory");
 }
 
+XCCL_INLINE void xccl_fence_release(void)
+{
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+    asm volatile("fence.release.sys;" ::: "memory");
+#else
+    xccl_fence();
+#endif
+}
+
 XCCL_INLINE uint64_t xccl_local_load_acquire(const uint64_t *word)
 {
     uint64_t value;

@@ -75,6 +75,11 @@ XCCL_INLINE void xccl_fence(void)
 #endif
 }
 
+XCCL_INLINE void xccl_fence_release(void)
+{
+    xccl_fence();
+}
+
 XCCL_INLINE uint64_t xccl_local_load_acquire(const uint64_t *word)
 {
     return xccl_load_acquire(word);
