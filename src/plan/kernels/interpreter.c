@@ -38,22 +38,22 @@ XCCL_INLINE const xccl_plan_end *ends_of(const machine *self, xccl_team team)
     return (const xccl_plan_end *)ends;
 }
 
-XCCL_INLINE const xccl_plan_link *links_of(const machine *self, const xccl_plan_step *step)
+XCCL_INLINE const xccl_plan_link *links_of(const machine *self)
 {
     const void *links = (const uint8_t *)self->program + self->run->links_at;
-    return (const xccl_plan_link *)links + step->first_link;
+    return (const xccl_plan_link *)links;
 }
 
 /* Works out where `count` ends from `first` on lie. The block must meet before it uses them. */
-XCCL_INLINE void place_ends(const machine *self, uint32_t first, uint32_t count,
-                            const uint64_t *call, uint64_t pass, xccl_team team)
+XCCL_INLINE void place_ends(const machine *self, uint32_t first, uint32_t count, uint64_t call,
+                            uint64_t pass, xccl_team team)
 {
     const xccl_plan_arguments *run = self->run;
     XCCL_NO_UNROLL
     for (uint32_t i = team.threads - 1 - team.thread; i < count; i += team.threads) {
         xccl_plan_end end = ends_of(self, team)[first + i];
         end.cut.pass = pass;
-        xccl_span span = xccl_plan_place(&run->scale, end.chunks, end.cut, *call);
+        xccl_span span = xccl_plan_place(&run->scale, end.chunks, end.cut, call);
         if (run->slice) {
             uint64_t skipped = end.copy * run->slice;
             span.offset += skipped << end.chunks.packets;
@@ -164,7 +164,7 @@ XCCL_INLINE bool post(const machine *self, const xccl_plan_step *step, xccl_team
         uint64_t from = puts ? offset_of(self, step, 2 * i, team) : 0;
         uint64_t to = puts ? offset_of(self, step, 2 * i + 1, team) : 0;
         uint64_t bytes = puts ? self->work->bytes[step->first_place + 2 * i] : 0;
-        if (!xccl_port_request(&links_of(self, step)[i], step->request, to, from,
+        if (!xccl_port_request(&links_of(self)[step->first_link + i], step->request, to, from,
                                bytes << step->packet_sources, step->signals))
             return false;
     }
@@ -174,14 +174,10 @@ XCCL_INLINE bool post(const machine *self, const xccl_plan_step *step, xccl_team
 /* False for a thread whose part failed. */
 XCCL_INLINE bool act(const machine *self, const xccl_plan_step *step, xccl_team team)
 {
+    if (step->kind == XCCL_STEP_SIGNALS)
+        return signal_and_wait(links_of(self), step, team);
     if (step->kind >= XCCL_STEP_MOVE)
         return move(self, step, team);
-    if (step->kind == XCCL_STEP_SIGNAL) {
-        signal_links(links_of(self, step), step, team);
-        return true;
-    }
-    if (step->kind == XCCL_STEP_WAIT)
-        return await_links(links_of(self, step), step, team);
     if (self->knows >= ALL_CHANNELS && step->kind == XCCL_STEP_POST)
         return post(self, step, team);
     return team.thread != 0 ||
@@ -199,7 +195,7 @@ XCCL_INLINE bool take_step(const machine *self, const xccl_plan_step *step, xccl
     bool ok = act(self, step, team);
     if (fences)
         xccl_switch_fence();
-    ok = step->runs_on || xccl_block_all(ok, team); /* a signal cannot fail */
+    ok = xccl_block_all(ok, team);
     if (self->traces)
         xccl_trace_end(self->run->context, self->work->begun, step->name, team.block,
                        step->position);
@@ -214,7 +210,7 @@ XCCL_INLINE bool take_steps(const machine *self, xccl_team team)
     for (uint32_t at = 0; at < (uint32_t)self->program->steps; at++) {
         const xccl_plan_step *step = &steps[at];
         if (step->places) {
-            place_ends(self, step->first_end, step->places, &self->work->call, pass, team);
+            place_ends(self, step->first_end, step->places, self->work->call, pass, team);
             xccl_block_sync(team);
         }
         if (!take_step(self, step, team))
@@ -249,9 +245,10 @@ XCCL_INLINE bool begin(machine *self, xccl_team team)
     if (team.thread < run->first_fences)
         xccl_fence(); /* releases the caller's writes, through this thread's first signal */
 
+    bool places = team.threads - 1 - team.thread < run->first_places;
+    uint64_t call = places || team.thread == quarter ? stored->calls : 0;
     bool healthy = true;
     if (team.thread == quarter) {
-        uint64_t call = stored->calls;
         uint64_t last_chunk = stored->last_chunk;
         const xccl_trace_state *trace = run->context->trace;
         healthy = !xccl_failed(run->context);
@@ -266,7 +263,7 @@ XCCL_INLINE bool begin(machine *self, xccl_team team)
                               copiers);
         self->program = (const xccl_plan_program *)(const void *)(work + 1);
     }
-    place_ends(self, 0, run->first_places, &stored->calls, 0, team);
+    place_ends(self, 0, run->first_places, call, 0, team);
     healthy = xccl_block_all(healthy, team);
     self->traces = team.thread == 0 && work->trace;
     return healthy;

@@ -20,8 +20,7 @@ typedef struct xccl_plan_end {
 } xccl_plan_end;
 
 typedef enum xccl_step_kind {
-    XCCL_STEP_SIGNAL,
-    XCCL_STEP_WAIT,
+    XCCL_STEP_SIGNALS, /* sends some, then waits for some */
     XCCL_STEP_BARRIER,
     XCCL_STEP_POST, /* a request on each port channel: a put, signals or a flush */
     XCCL_STEP_MOVE,
@@ -29,23 +28,28 @@ typedef enum xccl_step_kind {
     XCCL_STEP_SWITCH   /* a move through a switch channel */
 } xccl_step_kind;
 
-typedef struct xccl_plan_step {
+/* Fields that are read together lie together, so that one load fetches them. */
+typedef struct __attribute__((aligned(16))) xccl_plan_step {
     xccl_step_kind kind;
-    uint32_t count;      /* of links, transfers or a barrier's blocks */
-    uint32_t reciprocal; /* of the count of transfers, rounded up */
+    uint32_t count;      /* of links to wait or post on, of transfers, or of a barrier's blocks */
+    uint32_t reciprocal; /* of that, rounded up */
+    uint32_t places;     /* ends from `first_end` on that must be placed before this step */
+
     uint32_t first_link;
-    uint32_t first_end;
-    uint32_t first_place; /* of that end in xccl_plan_work */
-    uint32_t places;      /* ends from `first_end` on that must be placed before this step */
+    uint32_t first_send;
+    uint32_t sends;   /* links to signal on */
+    uint32_t signals; /* to send or take on each link */
+
     int32_t sources;
     int32_t sinks;          /* none if it only awaits packets */
     int32_t packet_sources; /* these come first, and at most one plain source follows them */
     int32_t plain_sinks;    /* these come first */
+
+    uint32_t first_end;
+    uint32_t first_place; /* of that end in xccl_plan_work */
     xccl_op op;
     uint32_t request; /* of a post: XCCL_REQUEST_ bits */
     uint32_t in_turn; /* a post that has one channel twice */
-    uint32_t runs_on; /* a signal before a wait: the threads need not meet between them */
-    uint32_t signals; /* to send or take on each link */
     uint32_t
         relaxed; /* signals that order no data, or follow the fence with which the block began */
 
@@ -66,7 +70,7 @@ typedef struct xccl_plan_step {
 
 /* The steps follow it, then the links, then the ends. All but the ends are kept in shared memory if
  * they fit. */
-typedef struct xccl_plan_program {
+typedef struct __attribute__((aligned(16))) xccl_plan_program {
     uint64_t calls;
     uint64_t last_chunk; /* of the latest call; 0 before the first */
     uint64_t steps;

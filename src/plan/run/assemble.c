@@ -20,9 +20,9 @@ static void *append(xccl_plan_draft *draft, void *items, size_t *count, const vo
 
 static void add_step(xccl_plan_draft *draft, xccl_plan_step step)
 {
-    if (step.count == 0)
+    if (step.count == 0 && step.sends == 0)
         return;
-    step.reciprocal = ((1u << XCCL_PLAN_RECIPROCAL_BITS) - 1) / step.count + 1;
+    step.reciprocal = step.count ? ((1u << XCCL_PLAN_RECIPROCAL_BITS) - 1) / step.count + 1 : 0;
     draft->steps = append(draft, draft->steps, &draft->step_count, &step, sizeof step);
 }
 
@@ -141,12 +141,31 @@ static void finish_post(xccl_plan_draft *draft, const xccl_plan_operation *opera
             step->in_turn |= operation->ids[earlier] == operation->ids[i];
 }
 
+/* A wait takes in the signal before it, as the threads need not meet between the two. */
+static void finish_signals(xccl_plan_draft *draft, const xccl_plan_operation *operation,
+                           xccl_plan_step *step)
+{
+    if (operation->action == XCCL_PLAN_SIGNAL && operation->medium == XCCL_PLAN_PORT) {
+        step->kind = XCCL_STEP_POST;
+        step->request = XCCL_REQUEST_SIGNAL;
+    } else if (operation->action == XCCL_PLAN_SIGNAL || operation->action == XCCL_PLAN_RELEASE) {
+        step->first_send = step->first_link;
+        step->sends = step->count;
+        step->count = 0;
+    } else if (draft->step_count > draft->joins_from &&
+               draft->steps[draft->step_count - 1].count == 0) {
+        const xccl_plan_step *signal = &draft->steps[--draft->step_count];
+        step->first_send = signal->first_send;
+        step->sends = signal->sends;
+    }
+}
+
 static void add_operation(xccl_plan_draft *draft, const xccl_plan_operation *operation)
 {
     static const xccl_step_kind kinds[] = {
-        [XCCL_PLAN_BARRIER] = XCCL_STEP_BARRIER, [XCCL_PLAN_SIGNAL] = XCCL_STEP_SIGNAL,
-        [XCCL_PLAN_RELEASE] = XCCL_STEP_SIGNAL,  [XCCL_PLAN_WAIT] = XCCL_STEP_WAIT,
-        [XCCL_PLAN_ACQUIRE] = XCCL_STEP_WAIT,    [XCCL_PLAN_FLUSH] = XCCL_STEP_POST,
+        [XCCL_PLAN_BARRIER] = XCCL_STEP_BARRIER, [XCCL_PLAN_SIGNAL] = XCCL_STEP_SIGNALS,
+        [XCCL_PLAN_RELEASE] = XCCL_STEP_SIGNALS, [XCCL_PLAN_WAIT] = XCCL_STEP_SIGNALS,
+        [XCCL_PLAN_ACQUIRE] = XCCL_STEP_SIGNALS, [XCCL_PLAN_FLUSH] = XCCL_STEP_POST,
         [XCCL_PLAN_MOVE] = XCCL_STEP_MOVE,       [XCCL_PLAN_POST] = XCCL_STEP_POST};
     xccl_plan_step step = {.kind = kinds[operation->action],
                            .position = operation->position,
@@ -166,10 +185,8 @@ static void add_operation(xccl_plan_draft *draft, const xccl_plan_operation *ope
         finish_post(draft, operation, &step);
     if (operation->action == XCCL_PLAN_FLUSH)
         step.request = XCCL_REQUEST_FLUSH;
-    if (operation->action == XCCL_PLAN_SIGNAL && operation->medium == XCCL_PLAN_PORT) {
-        step.kind = XCCL_STEP_POST;
-        step.request = XCCL_REQUEST_SIGNAL;
-    }
+    if (step.kind == XCCL_STEP_SIGNALS)
+        finish_signals(draft, operation, &step);
     if (operation->action == XCCL_PLAN_BARRIER) {
         step.count = operation->barrier_blocks;
         step.gate = draft->barriers + (size_t)operation->barrier * XCCL_PLAN_COUNTER_WORDS;
@@ -183,9 +200,11 @@ static void add_pipeline(xccl_plan_draft *draft, const xccl_plan_operation *pipe
 {
     size_t first = draft->step_count;
     draft->batch_closed = true;
+    draft->joins_from = first;
     for (uint32_t i = 1; i <= pipeline->body && pipeline->body_chunks; i++)
         add_operation(draft, pipeline + i);
     draft->batch_closed = true;
+    draft->joins_from = draft->step_count;
     if (draft->step_count == first)
         return;
     xccl_plan_step *last = &draft->steps[draft->step_count - 1];
@@ -243,51 +262,35 @@ static uint32_t add_confirming_links(xccl_plan_draft *draft, xccl_plan_medium me
 static void add_confirmation(xccl_plan_draft *draft, uint32_t number, uint32_t position)
 {
     uint32_t blocks = draft->binding->grid.blocks;
-    xccl_plan_step wait = {.kind = XCCL_STEP_WAIT,
+    xccl_plan_step post = {.kind = XCCL_STEP_POST,
+                           .first_link = (uint32_t)draft->link_count,
                            .signals =
                                (draft->binding->plan->info.blocks + blocks - 1 - number) / blocks,
+                           .request = XCCL_REQUEST_SIGNAL,
                            .relaxed = true,
                            .position = position,
                            .name = "confirm"};
-    xccl_plan_step post = wait;
-    post.kind = XCCL_STEP_POST;
-    post.request = XCCL_REQUEST_SIGNAL;
-    post.first_link = (uint32_t)draft->link_count;
     post.count = add_confirming_links(draft, XCCL_PLAN_PORT);
-    xccl_plan_step signal = wait;
-    signal.kind = XCCL_STEP_SIGNAL;
-    signal.first_link = (uint32_t)draft->link_count;
-    signal.count = add_confirming_links(draft, XCCL_PLAN_MEMORY);
-    wait.first_link = post.first_link;
-    wait.count = post.count + signal.count;
     add_step(draft, post);
-    add_step(draft, signal);
-    add_step(draft, wait);
-}
 
-/* Not at a pipeline's end, where the next step may be another. */
-static void let_signals_run_on(xccl_plan_draft *draft)
-{
-    for (size_t at = 0; at + 1 < draft->step_count; at++) {
-        xccl_plan_step *step = &draft->steps[at];
-        step->runs_on =
-            step->kind == XCCL_STEP_SIGNAL && step[1].kind == XCCL_STEP_WAIT && !step->repeats;
-    }
+    xccl_plan_step rest = post;
+    rest.kind = XCCL_STEP_SIGNALS;
+    rest.first_send = (uint32_t)draft->link_count;
+    rest.sends = add_confirming_links(draft, XCCL_PLAN_MEMORY);
+    rest.count += rest.sends;
+    add_step(draft, rest);
 }
 
 /* The fence for signals that open a block overlaps the loading of its program. In a pipeline they
  * need one in every pass, and with a switch it must follow the step's xccl_switch_fence. */
-static void fence_early(xccl_plan_draft *draft, const xccl_plan_block *block)
+static void fence_early(xccl_plan_draft *draft)
 {
-    uint32_t first = 0;
-    while (first < block->count && block->operations[first].action == XCCL_PLAN_NOTHING)
-        first++;
-    if (first < block->count && block->operations[first].action == XCCL_PLAN_SIGNAL &&
-        !draft->binding->switch_handles && draft->step_count &&
-        draft->steps[0].kind == XCCL_STEP_SIGNAL &&
-        draft->steps[0].position == block->operations[first].position) {
+    bool can = draft->step_count > 0 && !draft->binding->switch_handles;
+    for (size_t at = 0; at < draft->step_count; at++)
+        can = can && draft->steps[at].repeats <= at;
+    if (can) {
         draft->steps[0].relaxed = true;
-        draft->first_fences = draft->steps[0].count;
+        draft->first_fences = draft->steps[0].sends;
     }
 }
 
@@ -305,6 +308,5 @@ void xccl_draft_block(xccl_plan_draft *draft, uint32_t number)
     if (draft->status == XCCL_OK)
         add_last_flush(draft);
     add_confirmation(draft, number, positions);
-    let_signals_run_on(draft);
-    fence_early(draft, &block);
+    fence_early(draft);
 }

@@ -137,6 +137,8 @@ typedef struct xccl_plan_draft {
     size_t link_count;
 
     uint32_t first_fences;
+    size_t joins_from; /* the first step that a later one may join: none does across a pipeline's
+                          edge */
 
     /* Ends are placed in batches: the first when the block begins, each other one by a step. */
     uint32_t first_places;

@@ -2,9 +2,16 @@
 #include "binding.h"
 
 enum {
-    LEAST_BLOCK_BYTES = 4 << 10, /* of the message; below it, more blocks only add signals */
-    EARLY_BLOCK_BYTES = 32 << 10 /* up to it, an early launch gains more than twice the blocks */
+    ANY = XCCL_PLAN_KERNELS - 1,
+    LEAST_BLOCK_BYTES = 4 << 10 /* of the message; below it, more blocks only add signals */
 };
+
+/* Bytes of the message, measured on an H100. */
+typedef struct pace {
+    uint64_t early_block; /* up to it, an early launch gains more than twice the blocks */
+    uint64_t
+        thread; /* every warp pays for every step, so a block gets no more than this keeps busy */
+} pace;
 
 static xccl_status check_call(xccl_plan_binding *binding, size_t bytes, xccl_dtype dtype,
                               xccl_op op)
@@ -38,39 +45,36 @@ static bool is_aligned(const xccl_plan_binding *binding, const xccl_plan_scale *
     return (binding->odd_bits | scale->chunk | scale->window) % 16 == 0;
 }
 
-static xccl_kernel *kernel_for(const xccl_plan_binding *binding,
-                               const xccl_plan_arguments *arguments)
+static size_t kernel_for(const xccl_plan_binding *binding, const xccl_plan_arguments *arguments)
 {
-    enum { ANY = XCCL_PLAN_KERNELS - 1 };
     static const xccl_dtype sums[ANY] = {XCCL_FLOAT32, XCCL_FLOAT16, XCCL_BFLOAT16};
     const xccl_plan *plan = binding->plan;
     bool rare_packets = plan->traits.packets &&
                         (arguments->fences_packets ||
                          plan->scratch_chunks * arguments->scale.chunk >= XCCL_PLAN_LONG_BYTES);
     if (!arguments->caches_program || !arguments->aligned || rare_packets)
-        return binding->kernels[ANY];
+        return ANY;
     size_t index = 0;
     while (
         plan->traits.reduces && index < ANY &&
         (arguments->dtype != sums[index] || arguments->op != XCCL_SUM || plan->traits.min_or_max))
         index++;
-    return binding->kernels[index];
+    return index;
 }
 
-/* Every warp pays for decoding every step, so a block gets no more than its data keeps busy. */
-static uint32_t threads_for(const xccl_plan_binding *binding, uint64_t block_bytes)
+static pace pace_of(const xccl_plan *plan, size_t kernel)
 {
-    uint64_t thread_bytes = binding->plan->traits.packets ? 64 : 128;
-    return (uint32_t)xccl_min(binding->grid.threads,
-                              ((block_bytes - (block_bytes > 0)) / thread_bytes / 128 + 1) * 128);
+    if (kernel == ANY) /* arithmetic bounds it */
+        return (pace){4 << 10, 16};
+    return plan->traits.packets ? (pace){16 << 10, 64} : (pace){64 << 10, 128};
 }
 
-static xccl_launch_config shape_launch(const xccl_plan_binding *binding, size_t bytes,
+static xccl_launch_config shape_launch(const xccl_plan_binding *binding, size_t bytes, pace rates,
                                        xccl_plan_arguments *arguments)
 {
     const xccl_plan_grid *grid = &binding->grid;
     uint64_t blocks = binding->plan->info.blocks ? binding->plan->info.blocks : 1;
-    bool early = bytes <= grid->early_copies * blocks * EARLY_BLOCK_BYTES;
+    bool early = bytes <= grid->early_copies * blocks * rates.early_block;
     uint64_t copies =
         xccl_min(early ? grid->early_copies : grid->copies, bytes / blocks / LEAST_BLOCK_BYTES + 1);
     if (grid->copies > 1) {
@@ -79,9 +83,10 @@ static xccl_launch_config shape_launch(const xccl_plan_binding *binding, size_t 
         arguments->slice = ((whole + copies - 1) / copies + 127) / 128 * 128;
         copies = (whole + arguments->slice - 1) / arguments->slice;
     }
+    uint64_t threads = ((bytes - 1) / (copies * blocks * rates.thread) / 128 + 1) * 128;
     return (xccl_launch_config){.struct_size = sizeof(xccl_launch_config),
                                 .blocks = (uint32_t)copies * grid->blocks,
-                                .threads = threads_for(binding, bytes / copies / blocks),
+                                .threads = (uint32_t)xccl_min(threads, grid->threads),
                                 .shared_bytes =
                                     (uint32_t)sizeof(xccl_plan_work) +
                                     (arguments->caches_program ? arguments->ends_at : 0),
@@ -106,9 +111,11 @@ xccl_status xccl_plan_run(xccl_plan_binding *binding, size_t bytes, xccl_dtype d
     arguments.dtype = dtype;
     arguments.op = op;
     arguments.aligned = is_aligned(binding, &arguments.scale);
-    xccl_launch_config config = shape_launch(binding, bytes, &arguments);
+    size_t kernel = kernel_for(binding, &arguments);
+    xccl_launch_config config =
+        shape_launch(binding, bytes, pace_of(binding->plan, kernel), &arguments);
     config.stream = stream;
-    status = xccl_launch(kernel_for(binding, &arguments), &config, &arguments);
+    status = xccl_launch(binding->kernels[kernel], &config, &arguments);
     /* Peers may have begun, and would take this rank's next call for this one. */
     if (status != XCCL_OK)
         return xccl_comm_fail(binding->comm, status);
