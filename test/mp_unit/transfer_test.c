@@ -141,14 +141,14 @@ MP_CASE(a_group_meets_single_calls, .layouts = "2 1+1", .fewest_ranks = 2)
 
 /* Rank 1 answers only once it has every piece. The second group makes the library's list grow,
  * which the graph of the first must survive. */
-MP_CASE(a_long_group_meets_single_calls, .layouts = "2 1+1", .flags = MP_LISTED_LAYOUTS)
+MP_CASE(a_long_group_meets_single_calls, .layouts = "2 1+1", .fewest_ranks = 2)
 {
     enum { PIECE = 24, FEW = 200, MANY = 1100 };
     static const size_t rounds[] = {FEW, MANY, FEW};
     uint8_t *pieces = mp_buffer((size_t)MANY * PIECE);
     uint8_t *answer = mp_buffer((size_t)MANY * PIECE);
     xccl_graph *graphs[2] = {NULL, NULL};
-    for (size_t round = 0; round < MP_COUNT(rounds); round++) {
+    for (size_t round = 0; test->rank < 2 && round < MP_COUNT(rounds); round++) {
         size_t bytes = rounds[round] * PIECE;
         if (test->rank == 1) {
             for (size_t at = 0; at < bytes; at += PIECE)
@@ -179,21 +179,22 @@ MP_CASE(a_long_group_meets_single_calls, .layouts = "2 1+1", .flags = MP_LISTED_
 MP_CASE(a_group_sends_before_all_peers_have_come, .layouts = "1+1+1 2+1 1+2", .parameters = 2,
         .flags = MP_LISTED_LAYOUTS)
 {
+    enum { BYTES = 70001 };
     int step = test->parameter ? 1 : -1;
-    void *buffer = mp_buffer(LARGEST);
+    void *buffer = mp_buffer(BYTES);
     if (test->rank == 0) {
         mp_ok(xccl_group_start());
-        mp_ok(xccl_recv(test->comm, buffer, LARGEST, XCCL_INT8, ahead(test, -step), test->stream));
-        mp_ok(xccl_send(test->comm, filled(LARGEST, 3), LARGEST, XCCL_INT8, ahead(test, step),
+        mp_ok(xccl_recv(test->comm, buffer, BYTES, XCCL_INT8, ahead(test, -step), test->stream));
+        mp_ok(xccl_send(test->comm, filled(BYTES, 3), BYTES, XCCL_INT8, ahead(test, step),
                         test->stream));
         mp_ok(xccl_group_end());
     } else {
-        mp_ok(xccl_recv(test->comm, buffer, LARGEST, XCCL_INT8, ahead(test, -step), test->stream));
+        mp_ok(xccl_recv(test->comm, buffer, BYTES, XCCL_INT8, ahead(test, -step), test->stream));
         settle(test);
-        mp_ok(xccl_send(test->comm, buffer, LARGEST, XCCL_INT8, ahead(test, step), test->stream));
+        mp_ok(xccl_send(test->comm, buffer, BYTES, XCCL_INT8, ahead(test, step), test->stream));
     }
     settle(test);
-    mp_check_filled(buffer, LARGEST, 3);
+    mp_check_filled(buffer, BYTES, 3);
 }
 
 /* The first use of the peers falls in the capture, and the replays lap the flags. */

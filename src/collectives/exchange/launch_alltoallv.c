@@ -24,9 +24,10 @@ static void offer_mailbox(const xccl_exchange *exchange, xccl_alltoallv_argument
 {
     uint32_t blocks = few_blocks(exchange, arguments->lanes);
     xccl_mailbox_get_handle(exchange->mailbox, &arguments->mailbox);
-    /* Two words hold the note and the audit. */
-    uint32_t words = (uint32_t)xccl_min(arguments->mailbox.words - 2,
-                                        QUICK_LANE_WORDS * arguments->lanes / blocks);
+    /* One word holds the note. */
+    uint32_t words =
+        (uint32_t)xccl_min(arguments->mailbox.words - 1,
+                           (blocks < arguments->lanes ? 2 : 1) * (uint64_t)QUICK_LANE_WORDS);
     arguments->quick_words = words / XCCL_QUICK_RUN * XCCL_QUICK_RUN;
     arguments->quick_blocks = arguments->quick_words ? blocks : 0;
     arguments->quick_rows = 8 * (uint64_t)arguments->quick_words * blocks / arguments->row_bytes;

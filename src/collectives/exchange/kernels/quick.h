@@ -15,14 +15,26 @@ XCCL_INLINE uint32_t quick_word(uint32_t index, xccl_team team)
            index % XCCL_QUICK_RUN;
 }
 
+/* The first peer whose counts this thread sees to. Those are the block's last threads, which have
+ * the least data to move, so that both kinds of work overlap. */
+XCCL_INLINE uint32_t first_charge(xccl_team team)
+{
+    return team.threads - 1 - team.thread;
+}
+
 /* Whether this rank's message to `peer` can go. The pipes report rows that are out of range. */
 XCCL_INLINE bool quick_prepare(const xccl_alltoallv_arguments *call, xccl_strand *strands,
-                               uint32_t peer)
+                               uint32_t peer, xccl_team team)
 {
     xccl_strand *out = strand_to(strands, peer);
+    const xccl_pipe_handle *ends = &call->pipes[2 * (uint64_t)peer];
+    uint64_t *sent = team.block == 0 ? ends[0].counts : 0;
+    uint64_t *received = team.block == 0 ? ends[1].counts : 0;
     uint64_t rows = call->send_counts[peer];
     uint64_t row = call->send_offsets[peer];
     out[1].row = call->recv_offsets ? call->recv_offsets[peer] : 0;
+    out[0].pipe.counts = sent;
+    out[1].pipe.counts = received;
     out->rows = rows;
     out->row = row;
     bool inside = rows <= call->send_capacity && row <= call->send_capacity - rows;
@@ -35,89 +47,91 @@ XCCL_INLINE uint64_t quick_read(const xccl_alltoallv_arguments *call, const xccl
     return read_word(call->send + out->row * call->row_bytes, bytes, word);
 }
 
-/* A note is the count above the size of a row, or 0 from a rank that has too much. */
-XCCL_INLINE uint64_t quick_note(const xccl_alltoallv_arguments *call, const xccl_strand *out,
-                                bool fits)
+/* A note is 0 from a rank that has too much. Else it holds the size of a row in 32 bits, the rows
+ * in 24, and the low byte of the slots that have gone through lane 0 of the pipe to the peer. Every
+ * message takes one of those, so block 0 sees whether one is left waiting. That is an error here
+ * too, or a program would fail only once its counts grew. */
+XCCL_INLINE void quick_send_note(const xccl_alltoallv_arguments *call, xccl_strand *strands,
+                                 xccl_round *round, uint32_t peer, bool fits)
 {
-    return fits ? out->rows << 32 | call->row_bytes : 0;
-}
-
-/* A message that waits in a pipe is an error here too, or a program would fail only once its counts
- * grew. Lane 0 has a part in every message, so one thread for each peer compares its two ends. */
-XCCL_INLINE bool quick_audits(const xccl_alltoallv_arguments *call, uint32_t peer, crew mine,
-                              xccl_team team)
-{
-    return team.block == 0 && mine.thread == mine.threads - 1 && peer != call->rank;
-}
-
-XCCL_INLINE void quick_send_audit(const xccl_alltoallv_arguments *call, xccl_strand *strands,
-                                  xccl_round *round, uint32_t peer)
-{
-    const xccl_pipe_handle *ends = &call->pipes[2 * (uint64_t)peer];
-    uint64_t sent = ends[0].counts[0];
-    strand_from(strands, peer)->count = ends[1].counts[0];
-    xccl_round_send(round, (int32_t)peer, call->quick_words + 1, sent);
-}
-
-XCCL_INLINE void quick_check_audit(const xccl_alltoallv_arguments *call, const xccl_strand *in,
-                                   xccl_round *round, uint32_t peer)
-{
-    uint64_t sent = xccl_round_receive(round, (int32_t)peer, call->quick_words + 1);
-    if (round->ok && sent != in->count) {
-        xccl_record_failure(call->name.context, XCCL_INVALID_USAGE, XCCL_IN_MESSAGE, (int32_t)peer,
-                            in->count, sent);
-        round->ok = false;
-    }
+    xccl_strand *out = strand_to(strands, peer);
+    uint64_t sent = out[0].pipe.counts ? out[0].pipe.counts[0] : 0;
+    out[1].count = out[1].pipe.counts ? out[1].pipe.counts[0] : 0;
+    out->note = fits ? sent << 56 | out->rows << 32 | call->row_bytes : 0;
+    if (peer != call->rank)
+        xccl_round_send(round, (int32_t)peer, call->quick_words, out->note);
 }
 
 XCCL_INLINE void quick_send(const xccl_alltoallv_arguments *call, xccl_strand *strands,
-                            xccl_round *round, bool fits, crew mine, xccl_team team)
+                            xccl_round *round, crew mine, xccl_team team)
 {
     XCCL_NO_UNROLL
     for (uint32_t peer = mine.first; peer < call->size; peer += mine.stride) {
         const xccl_strand *out = strand_to(strands, peer);
-        uint32_t bytes = fits ? (uint32_t)out->rows * (uint32_t)call->row_bytes : 0;
-        if (peer == call->rank)
-            continue;
-        if (mine.thread == 0)
-            xccl_round_send(round, (int32_t)peer, call->quick_words, quick_note(call, out, fits));
+        uint32_t bytes = peer == call->rank ? 0 : (uint32_t)out->rows * (uint32_t)call->row_bytes;
         XCCL_NO_UNROLL
         for (uint32_t i = mine.thread; 8 * quick_word(i, team) < bytes; i += mine.threads)
             xccl_round_send(round, (int32_t)peer, i,
                             quick_read(call, out, bytes, quick_word(i, team)));
-        if (quick_audits(call, peer, mine, team))
-            quick_send_audit(call, strands, round, peer);
     }
 }
 
 /* Whether `peer` has sent all, in rows of this rank's size. */
 XCCL_INLINE bool quick_hear(const xccl_alltoallv_arguments *call, xccl_strand *strands,
-                            xccl_round *round, uint32_t peer, bool fits)
+                            xccl_round *round, uint32_t peer)
 {
     xccl_strand *in = strand_from(strands, peer);
     uint64_t note = peer == call->rank
-                        ? quick_note(call, strand_to(strands, peer), fits)
+                        ? strand_to(strands, peer)->note
                         : xccl_round_receive(round, (int32_t)peer, call->quick_words);
-    in->rows = note >> 32;
-    in->left = (note >> 32) * (uint32_t)note;
+    uint32_t rows = (uint32_t)(note >> 32) & 0xffffff;
+    in->note = note;
+    in->rows = rows;
+    in->left = (uint64_t)rows * (uint32_t)note;
     return (uint32_t)note == call->row_bytes;
 }
 
-/* The mailbox wants every packet received, also those that are not kept. */
+XCCL_INLINE bool quick_place(const xccl_alltoallv_arguments *call, xccl_strand *strands,
+                             uint32_t peer, xccl_team team)
+{
+    xccl_strand *in = strand_from(strands, peer);
+    uint64_t row = 0;
+    if (in->note >> 56 != (in->count & 0xff)) {
+        xccl_record_failure(call->name.context, XCCL_INVALID_USAGE, XCCL_IN_MESSAGE, (int32_t)peer,
+                            0, 0);
+        return false;
+    }
+    if (!claim_rows(call, strands, peer, &row, team))
+        return false;
+    in->at.to = in->left ? call->recv + row * call->row_bytes : 0;
+    return true;
+}
+
+/* This block's word `index` from `peer`, which must exist. */
+XCCL_INLINE uint64_t quick_fetch(const xccl_alltoallv_arguments *call, xccl_strand *strands,
+                                 xccl_round *round, uint32_t peer, uint32_t index, xccl_team team)
+{
+    const xccl_strand *out = strand_to(strands, peer);
+    return peer == call->rank
+               ? quick_read(call, out, (uint32_t)out[1].left, quick_word(index, team))
+               : xccl_round_receive(round, (int32_t)peer, index);
+}
+
+/* The mailbox wants every packet received, also those that are not kept. `first` is this thread's
+ * first word, which it has fetched already. */
 XCCL_INLINE void quick_take(const xccl_alltoallv_arguments *call, xccl_strand *strands,
-                            xccl_round *round, bool keep, crew mine, xccl_team team)
+                            xccl_round *round, bool keep, uint64_t first, crew mine, xccl_team team)
 {
     XCCL_NO_UNROLL
     for (uint32_t peer = mine.first; peer < call->size; peer += mine.stride) {
         const xccl_strand *in = strand_from(strands, peer);
         uint32_t bytes = (uint32_t)in->left;
-        if (quick_audits(call, peer, mine, team))
-            quick_check_audit(call, in, round, peer);
         XCCL_NO_UNROLL
         for (uint32_t i = mine.thread; 8 * quick_word(i, team) < bytes; i += mine.threads) {
             uint32_t at = quick_word(i, team);
-            uint64_t word = peer == call->rank ? quick_read(call, in - 1, bytes, at)
-                                               : xccl_round_receive(round, (int32_t)peer, i);
+            uint64_t word = peer == mine.first && i == mine.thread
+                                ? first
+                                : quick_fetch(call, strands, round, peer, i, team);
             if (keep && round->ok)
                 xccl_store_word(in->at.to + 8 * (uint64_t)at, word, word_length(bytes, at));
         }
@@ -133,31 +147,35 @@ XCCL_INLINE bool try_quickly(const xccl_alltoallv_arguments *call, bool *healthy
     crew mine = crew_of(call->crew_shift, team);
     bool fits = call->row_bytes >> 32 == 0;
     XCCL_NO_UNROLL
-    for (uint32_t peer = team.thread; peer < call->size; peer += team.threads)
-        fits &= quick_prepare(call, strands, peer);
+    for (uint32_t peer = first_charge(team); peer < call->size; peer += team.threads)
+        fits &= quick_prepare(call, strands, peer, team);
     /* After the counts, so that the other warps have brought the round into the cache. */
     xccl_round round = xccl_round_open(&call->mailbox, team);
     *healthy = round.ok;
     fits = xccl_block_all(fits, team);
-    quick_send(call, strands, &round, fits, mine, team);
+    XCCL_NO_UNROLL
+    for (uint32_t peer = first_charge(team); peer < call->size; peer += team.threads)
+        quick_send_note(call, strands, &round, peer, fits);
+    if (fits)
+        quick_send(call, strands, &round, mine, team);
 
     bool all = true;
     XCCL_NO_UNROLL
-    for (uint32_t peer = team.thread; peer < call->size; peer += team.threads)
-        all &= quick_hear(call, strands, &round, peer, fits);
+    for (uint32_t peer = first_charge(team); peer < call->size; peer += team.threads)
+        all &= quick_hear(call, strands, &round, peer);
     *done = xccl_block_all(all, team);
 
     bool placed = true;
     XCCL_NO_UNROLL
-    for (uint32_t peer = team.thread; *done && peer < call->size; peer += team.threads) {
-        xccl_strand *in = strand_from(strands, peer);
-        uint64_t row = 0;
-        placed &= claim_rows(call, strands, peer, &row, team);
-        in->at.to = placed && in->left ? call->recv + row * call->row_bytes : 0;
-    }
+    for (uint32_t peer = first_charge(team); *done && peer < call->size; peer += team.threads)
+        placed &= quick_place(call, strands, peer, team);
+    uint64_t first = 0;
+    if (mine.first < call->size &&
+        8 * quick_word(mine.thread, team) < strand_from(strands, mine.first)->left)
+        first = quick_fetch(call, strands, &round, mine.first, mine.thread, team);
     if (!xccl_block_all(placed, team))
         return false;
-    quick_take(call, strands, &round, *done, mine, team);
+    quick_take(call, strands, &round, *done, first, mine, team);
     return xccl_round_advance(&round, team);
 }
 
