@@ -51,7 +51,7 @@ static xccl_status check_room(const xccl_bench *bench)
 
 xccl_status xccl_bench_open(xccl_bench *bench, size_t bytes, uint32_t max_blocks)
 {
-    *bench = (xccl_bench){.bytes = bytes ? bytes : 1};
+    *bench = (xccl_bench){.bytes = bytes ? bytes : 1, .layout.struct_size = sizeof bench->layout};
     xccl_comm_config config = {.struct_size = sizeof config, .max_blocks = max_blocks};
     xccl_status status = xccl_comm_create_from_env(&config, &bench->comm);
     if (status != XCCL_OK)
