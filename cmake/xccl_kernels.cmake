@@ -6,9 +6,23 @@ function(xccl_find_nvcc)
   find_program(XCCL_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
 endfunction()
 
-# Sets `out` to nvcc's flags for XCCL_CUDA_ARCHITECTURES, where "portable" stands for those of 80, 90
-# and 100 that the toolkit knows.
-function(xccl_architecture_flags out)
+# xccl_cuda_architectures(<variable>)
+#
+# Gives the SM numbers that XCCL_CUDA_ARCHITECTURES stands for, in rising order. There are none where
+# xccl lacks the cuda backend or this machine lacks nvcc.
+function(xccl_cuda_architectures out)
+  set(${out} "" PARENT_SCOPE)
+  get_property(have_cuda GLOBAL PROPERTY XCCL_HAVE_CUDA)
+  if(NOT have_cuda OR (DEFINED XCCL_WITH_CUDA AND NOT XCCL_WITH_CUDA))
+    return()
+  endif()
+  xccl_find_nvcc()
+  if(NOT XCCL_NVCC)
+    message(WARNING "Without nvcc, kernels are built for the host backend only: "
+      "set CUDA_HOME, or accept that with -DXCCL_WITH_CUDA=OFF")
+    return()
+  endif()
+
   string(REGEX REPLACE "[, ]+" ";" numbers "${XCCL_CUDA_ARCHITECTURES}")
   if(numbers STREQUAL "portable")
     execute_process(COMMAND ${XCCL_NVCC} --list-gpu-code OUTPUT_VARIABLE known)
@@ -21,12 +35,7 @@ function(xccl_architecture_flags out)
       "give SM numbers, such as 80;90, or the word portable")
   endif()
   list(SORT numbers COMPARE NATURAL)
-  set(flags "")
-  foreach(sm ${numbers})
-    list(APPEND flags -gencode arch=compute_${sm},code=sm_${sm})
-  endforeach()
-  list(GET numbers -1 newest)
-  set(${out} ${flags} -gencode arch=compute_${newest},code=compute_${newest} PARENT_SCOPE)
+  set(${out} ${numbers} PARENT_SCOPE)
 endfunction()
 
 # Has nvcc compile one source with the target's include folders and definitions, and embeds the result.
@@ -67,19 +76,17 @@ function(xccl_add_kernels target)
   # Kernels view bytes as words, and a reduction must not fuse a multiply with the next add.
   set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS -fno-strict-aliasing -ffp-contract=off)
 
-  get_property(have_cuda GLOBAL PROPERTY XCCL_HAVE_CUDA)
-  if(NOT have_cuda OR (DEFINED XCCL_WITH_CUDA AND NOT XCCL_WITH_CUDA))
-    return()
-  endif()
-  xccl_find_nvcc()
-  if(NOT XCCL_NVCC)
-    message(WARNING "Without nvcc, the kernels of ${target} run on the host backend only: "
-      "set CUDA_HOME, or accept that with -DXCCL_WITH_CUDA=OFF")
+  xccl_cuda_architectures(numbers)
+  if(NOT numbers)
     return()
   endif()
 
-  xccl_architecture_flags(flags)
-  list(PREPEND flags -x cu -std=c++17 -fatbin -Xfatbin -compress-all)
+  set(flags -x cu -std=c++17 -fatbin -Xfatbin -compress-all)
+  foreach(sm ${numbers})
+    list(APPEND flags -gencode arch=compute_${sm},code=sm_${sm})
+  endforeach()
+  list(GET numbers -1 newest)
+  list(APPEND flags -gencode arch=compute_${newest},code=compute_${newest})
   if(XCCL_GPU_JITTER)
     list(APPEND flags -DXCCL_GPU_JITTER)
   endif()

@@ -20,10 +20,10 @@ foreach(name put_signal allgather allreduce packets port_channel proxy_request s
   xccl_add_kernels(example_${name} ${name}.c)
 endforeach()
 
-get_property(have_cuda GLOBAL PROPERTY XCCL_HAVE_CUDA)
-if(have_cuda)
+xccl_cuda_architectures(architectures)
+if(architectures)
   set(CMAKE_CUDA_COMPILER ${XCCL_NVCC})
-  set(CMAKE_CUDA_ARCHITECTURES ${XCCL_CUDA_ARCHITECTURES})
+  set(CMAKE_CUDA_ARCHITECTURES ${architectures})
   enable_language(CUDA)
   add_example(cuda_runtime cuda_runtime.cu)
   # The flags of xccl's own build are for a C compiler.

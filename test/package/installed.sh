@@ -49,6 +49,11 @@ check_drop_in() {
         check "libnccl.so.2" reduces_as_nccl env LD_LIBRARY_PATH="$folder" ./drop_in
 }
 
+builds_examples() {
+    cmake -S examples -B examples/build -DCMAKE_PREFIX_PATH="$prefix" -DXCCL_WITH_CUDA=OFF &&
+        cmake --build examples/build --parallel "$(nproc)"
+}
+
 if check cpack cpack --config "$build/CPackConfig.cmake" -G 'TGZ;DEB' -B packages; then
     prefix="$scratch/moved prefix" xccl="$scratch/moved prefix/bin/xccl"
     tar -xf packages/xccl-*.tar.gz && mv xccl-*/ "$prefix"
@@ -64,5 +69,8 @@ if check cpack cpack --config "$build/CPackConfig.cmake" -G 'TGZ;DEB' -B package
     check_contents
     check find_package builds found -DCMAKE_PREFIX_PATH="$prefix" &&
         check_programs find_package found $image
+    cp -r "$checkout/examples" .
+    check "the examples, on what is installed" builds_examples &&
+        check "the all-reduce example" ends 0 '' "$xccl" run -n 3 examples/build/bin/example_allreduce
 fi
 totals
