@@ -129,7 +129,7 @@ OFFSET(xccl_pipe_handle, remote_reports, 64);
 OFFSET(xccl_pipe_handle, peer, 72);
 OFFSET(xccl_pipe_handle, reserved, 76);
 
-SIZE(xccl_mesh_handle, 64);
+SIZE(xccl_mesh_handle, 72);
 OFFSET(xccl_mesh_handle, context, 0);
 OFFSET(xccl_mesh_handle, to, 8);
 OFFSET(xccl_mesh_handle, from, 16);
@@ -139,6 +139,8 @@ OFFSET(xccl_mesh_handle, barriers, 40);
 OFFSET(xccl_mesh_handle, grid, 48);
 OFFSET(xccl_mesh_handle, rank, 56);
 OFFSET(xccl_mesh_handle, size, 60);
+OFFSET(xccl_mesh_handle, spacing, 64);
+OFFSET(xccl_mesh_handle, reserved, 68);
 
 SIZE(xccl_mailbox_handle, 552);
 OFFSET(xccl_mailbox_handle, context, 0);
@@ -150,13 +152,13 @@ OFFSET(xccl_mailbox_handle, blocks, 32);
 OFFSET(xccl_mailbox_handle, words, 36);
 OFFSET(xccl_mailbox_handle, inboxes, 40);
 
-SIZE(xccl_switch_channel_handle, 96);
+SIZE(xccl_switch_channel_handle, 104);
 OFFSET(xccl_switch_channel_handle, mesh, 0);
-OFFSET(xccl_switch_channel_handle, buffers, 64);
-OFFSET(xccl_switch_channel_handle, multicast, 72);
-OFFSET(xccl_switch_channel_handle, bytes, 80);
-OFFSET(xccl_switch_channel_handle, phase, 88);
-OFFSET(xccl_switch_channel_handle, reserved, 92);
+OFFSET(xccl_switch_channel_handle, buffers, 72);
+OFFSET(xccl_switch_channel_handle, multicast, 80);
+OFFSET(xccl_switch_channel_handle, bytes, 88);
+OFFSET(xccl_switch_channel_handle, phase, 96);
+OFFSET(xccl_switch_channel_handle, reserved, 100);
 
 SIZE(xccl_window_place, 16);
 OFFSET(xccl_window_place, offset, 0);
