@@ -20,6 +20,12 @@ foreach(name put_signal allgather allreduce packets port_channel proxy_request s
   xccl_add_kernels(example_${name} ${name}.c)
 endforeach()
 
+add_example(fused_norm fused_norm/main.c)
+xccl_add_kernels(example_fused_norm fused_norm/fused.c fused_norm/norm.c)
+
+add_example(experts experts/main.c)
+xccl_add_kernels(example_experts experts/exchange.c experts/model.c)
+
 xccl_cuda_architectures(architectures)
 if(architectures)
   set(CMAKE_CUDA_COMPILER ${XCCL_NVCC})

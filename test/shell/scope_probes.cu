@@ -18,6 +18,8 @@ PROBE(put_packets8, xccl_put_packets(channel, 0, words, 64, 1, 8, team))
 PROBE(put_packets16, xccl_put_packets(channel, 0, words, 64, 1, 16, team))
 PROBE(take_packets8, xccl_take_packets(channel, words, 0, 64, 1, 8, team))
 PROBE(take_packets16, xccl_take_packets(channel, words, 0, 64, 1, 16, team))
+PROBE(packet_wait_all, xccl_packet16_wait_all(mesh->context, 4, (const int32_t *)channel,
+                                              (const xccl_vector *const *)round, 1, words))
 PROBE(mesh_arrive, xccl_mesh_arrive(mesh, team))
 PROBE(mesh_await, xccl_mesh_await(mesh, team))
 PROBE(mesh_await_peer, xccl_mesh_await_peer(mesh, 1, *words, team))

@@ -45,6 +45,7 @@ if check "the probes compile" nvcc -std=c++17 -arch=sm_90 -ptx -Iinclude -Idevic
     probe put_packets16 st.relaxed.sys.global.v2.u64
     probe take_packets8 ld.relaxed.sys.global.u64
     probe take_packets16 ld.relaxed.sys.global.v2.u64
+    probe packet_wait_all ld.relaxed.sys.global.v2.u64
     probe mesh_arrive st.release.sys.global.u64
     probe mesh_await ld.acquire.sys.global.u64
     probe mesh_await_peer ld.acquire.sys.global.u64

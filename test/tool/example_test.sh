@@ -24,6 +24,12 @@ done
 for name in port_channel proxy_request; do
     runs $name 3 --hosts 2
 done
+for ranks in 2 4 8; do
+    runs fused_norm $ranks
+done
+check "fused_norm on 3" ends 1 "takes 2, 4 or 8 ranks" "$xccl" run -n 3 "$bin/example_fused_norm"
+runs experts 4
+runs experts 3 --hosts 2,1
 check dead_rank ends 137 "(.*rank [1-3] checked 10 numbers, 0 wrong){3}" \
     "$xccl" run -n 4 --grace 60 "$bin/example_dead_rank"
 

@@ -80,4 +80,39 @@ XCCL_INLINE bool xccl_packet16_wait(xccl_context *context, int32_t peer, const x
     }
 }
 
+/* One thread waits for `count` packets, a constant. That of peers[i], a rank or -1, lands in
+ * slots[i], and its data in data[i]. Each turn loads them all at once, where single waits would
+ * take a trip to memory each. False, with all data 0, if the wait failed. */
+XCCL_INLINE bool xccl_packet16_wait_all(xccl_context *context, uint32_t count, const int32_t *peers,
+                                        const xccl_vector *const *slots, uint32_t flag,
+                                        uint64_t *data)
+{
+    bool failed = xccl_failed(context);
+    xccl_spin spin = xccl_spin_begin();
+    for (;;) {
+        int32_t late = -1;
+        uint32_t seen = flag;
+        XCCL_UNROLL
+        for (uint32_t i = 0; i < count; i++) {
+            xccl_vector packet = xccl_load_pair(slots[i]);
+            data[i] = xccl_packet16_data(packet);
+            if (xccl_packet16_flag(packet, flag) != flag) {
+                late = peers[i];
+                seen = xccl_packet16_flag(packet, flag);
+            }
+        }
+        if (seen == flag) {
+            xccl_jitter_packet(context);
+            return true;
+        }
+        XCCL_UNROLL
+        for (uint32_t i = 0; i < count; i++)
+            data[i] = 0; /* also frees their registers during a check */
+        if (failed)
+            return xccl_give_up(context);
+        if (!xccl_spin_again(&spin, context, XCCL_IN_PACKET_WAIT, late, flag, seen))
+            return false;
+    }
+}
+
 #endif

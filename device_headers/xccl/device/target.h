@@ -108,6 +108,12 @@ XCCL_INLINE void xccl_copy_alone(void *to, const void *from, uint64_t bytes);
 XCCL_INLINE void xccl_block_sync(xccl_team team);
 XCCL_INLINE bool xccl_block_all(bool vote, xccl_team team);
 
+/* A warp is XCCL_WARP_THREADS neighbours: 32 on a GPU, 1 on the host backend. All of its threads
+ * call these, and get the same answer: whether all passed true, or the sum. They order no access.
+ */
+XCCL_INLINE bool xccl_warp_all(bool vote);
+XCCL_INLINE float xccl_warp_sum(float value);
+
 /* The block's shared memory: the launch's `shared_bytes`, aligned to 128. */
 XCCL_INLINE void *xccl_shared_memory(xccl_team team);
 

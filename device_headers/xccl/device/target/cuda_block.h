@@ -26,6 +26,19 @@ XCCL_INLINE bool xccl_block_all(bool vote, xccl_team)
     return __syncthreads_and(vote) != 0;
 }
 
+XCCL_INLINE bool xccl_warp_all(bool vote)
+{
+    return __all_sync(~0u, vote) != 0;
+}
+
+XCCL_INLINE float xccl_warp_sum(float value)
+{
+    XCCL_UNROLL
+    for (int distance = XCCL_WARP_THREADS / 2; distance > 0; distance /= 2)
+        value += __shfl_xor_sync(~0u, value, distance);
+    return value;
+}
+
 XCCL_INLINE void *xccl_shared_memory(xccl_team)
 {
     extern __shared__ __align__(128) unsigned char xccl_shared_bytes[];

@@ -20,6 +20,16 @@ XCCL_INLINE void xccl_block_sync(xccl_team team)
     xccl_block_all(true, team);
 }
 
+XCCL_INLINE bool xccl_warp_all(bool vote)
+{
+    return vote;
+}
+
+XCCL_INLINE float xccl_warp_sum(float value)
+{
+    return value;
+}
+
 XCCL_INLINE void *xccl_shared_memory(xccl_team team)
 {
     return xccl_host_block_shared(team.host);
