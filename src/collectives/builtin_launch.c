@@ -37,8 +37,7 @@ static bool is_regular(xccl_builtin builtin, const xccl_flow *flow, const xccl_g
         return false;
     uintptr_t addresses = (uintptr_t)flow->send | (uintptr_t)flow->recv | flow->shard;
     if (builtin == XCCL_PIPELINE) /* a group for each peer, which holds a piece in registers */
-        return addresses % 16 == 0 && flow->sources == XCCL_EVERY_RANK &&
-               geometry->threads >> geometry->group_shift >= ranks &&
+        return addresses % 16 == 0 && geometry->threads >> geometry->group_shift >= ranks &&
                geometry->step <= (uint64_t)64 << geometry->group_shift;
     if (builtin == XCCL_WINDOW) /* a lone CPU thread does better with SIMD code */
         return addresses % 16 == 0 && flow->sources == XCCL_EVERY_RANK &&

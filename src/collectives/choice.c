@@ -172,7 +172,7 @@ static xccl_geometry packet_geometry(const xccl_machine *machine, const xccl_cap
         early = capacity->early_blocks > 0;
     uint64_t block_words = divide_up(words, early ? capacity->early_blocks : capacity->blocks);
     if (machine->gpu)
-        block_words = round_up(greatest(block_words, least(words, least(round_words, 128))), WARP);
+        block_words = round_up(greatest(block_words, least(words, least(round_words, 64))), WARP);
     uint64_t threads = least(least(block_words, round_words / WARP * WARP), MOST_THREADS);
     return (xccl_geometry){
         .threads = (uint32_t)threads,

@@ -65,14 +65,14 @@ MP_CASE(even_counts, .layouts = "2 3 4 5 8")
 
 static void add_regular_calls(call_batch *batch, batch_trial trial)
 {
-    static const xccl_collective collectives[] = {XCCL_ALLREDUCE, XCCL_ALLTOALL,
+    static const xccl_collective collectives[] = {XCCL_ALLREDUCE, XCCL_ALLTOALL, XCCL_ALLGATHER,
                                                   XCCL_REDUCE_SCATTER};
     bool on_gpu = xccl_device_get_info(xccl_comm_device(batch->comm))->backend == XCCL_BACKEND_CUDA;
     size_t shard = on_gpu ? 600 * KIB + 48 : 400; /* several turns, the last of them short */
     for (size_t row = 0; row < 3 * MP_COUNT(collectives); row++) {
         trial.collective = collectives[row % MP_COUNT(collectives)];
         trial.algorithm = trial.home[REFERENCE_SEND] == BATCH_WINDOW ? "window" : "pipeline";
-        trial.dtype = row % 2 ? XCCL_BFLOAT16 : XCCL_FLOAT32;
+        trial.dtype = row / MP_COUNT(collectives) % 2 ? XCCL_BFLOAT16 : XCCL_FLOAT32;
         trial.count = shard / xccl_dtype_size(trial.dtype);
         trial.count *= reference_splits(trial.collective) ? 1 : (size_t)batch->test->size;
         trial.in_place = row / MP_COUNT(collectives) == 1;

@@ -1,4 +1,4 @@
-/* The pipeline for regular all-reduces, reduce-scatters and all-to-alls: 2, 4 or 8 ranks and equal
+/* The pipeline for regular calls: 2, 4 or 8 ranks, no root, and equal
  * aligned shards. Peers see the same turns as from pipeline.h, but a group of threads serves one
  * peer for good, and holds its piece in registers.
  *
@@ -146,6 +146,37 @@ XCCL_INLINE bool exchange_turns(const xccl_arguments *call, station *self, xccl_
     return ok;
 }
 
+/* Only this rank's own group has an input. */
+XCCL_INLINE bool gather_turns(const xccl_arguments *call, station *self, xccl_held held,
+                              xccl_team team)
+{
+    const xccl_mesh_handle *mesh = &call->scratch.mesh;
+    uint8_t *output = output_at(&call->flow, self->peer, (int64_t)self->begin);
+    uint32_t step = (uint32_t)call->step;
+    bool own = self->peer == mesh->rank;
+    for (uint32_t at = 0; at < self->bytes; at += step) {
+        uint8_t *outbox = slot_of(call, self->scratch, self->written, mesh->size);
+        uint32_t bytes = self->idle ? 0 : piece_at(call, self, at);
+        if (own) {
+            xccl_store_held(outbox, &held, bytes, 0, self->group);
+            xccl_store_held(output + at, &held, bytes, XCCL_WRITTEN_ONCE, self->group);
+            held = xccl_hold(call->flow.send + self->begin + at + step,
+                             self->idle ? 0 : piece_at(call, self, at + step), XCCL_READ_ONCE,
+                             self->group);
+        }
+        xccl_mesh_arrive(mesh, team);
+        bool ok = await_own_peer(mesh, self, team);
+        if (ok && !own) {
+            held = xccl_hold(outbox, bytes, 0, self->group);
+            xccl_store_held(output + at, &held, bytes, XCCL_WRITTEN_ONCE, self->group);
+        }
+        if (!xccl_block_all(ok, team)) /* the other half's outbox is free */
+            return false;
+        swap_halves(self);
+    }
+    return true;
+}
+
 XCCL_INLINE void regular_pipeline(const xccl_arguments *call, xccl_reduction reduction,
                                   xccl_team team)
 {
@@ -153,16 +184,19 @@ XCCL_INLINE void regular_pipeline(const xccl_arguments *call, xccl_reduction red
     /* After a failed barrier a late peer may still be reading the half that would be written. */
     bool failed = xccl_failed(mesh->context);
     station self = station_of(call, team);
-    bool loads = reduces(reduction) ? self.peer != mesh->rank : !self.idle;
+    bool gathers = !reduces(reduction) && !call->flow.apart;
+    bool own = self.peer == mesh->rank;
+    bool loads = reduces(reduction) ? !own : !self.idle && (own || !gathers);
     xccl_held held = xccl_hold(input_at(&call->flow, self.peer, (int64_t)self.begin),
                                loads ? piece_at(call, &self, 0) : 0, XCCL_READ_ONCE, self.group);
     if (!xccl_block_all(!failed, team))
         return;
     conclude(call, true,
-             !reduces(reduction) ? exchange_turns(call, &self, held, team)
-             : mesh->size == 8   ? reduce_turns(call, reduction, 8, &self, held, team)
-             : mesh->size == 4   ? reduce_turns(call, reduction, 4, &self, held, team)
-                                 : reduce_turns(call, reduction, 2, &self, held, team));
+             gathers               ? gather_turns(call, &self, held, team)
+             : !reduces(reduction) ? exchange_turns(call, &self, held, team)
+             : mesh->size == 8     ? reduce_turns(call, reduction, 8, &self, held, team)
+             : mesh->size == 4     ? reduce_turns(call, reduction, 4, &self, held, team)
+                                   : reduce_turns(call, reduction, 2, &self, held, team));
 }
 
 XCCL_SUM_VARIANTS(xccl_regular_pipeline, regular_pipeline);
