@@ -10,11 +10,16 @@
 
 enum { STEPS = 10 };
 
-/* Reduces one number, in memory that both the CPU and the device reach. */
-static xccl_status reduce(xccl_comm *comm, int32_t *number, xccl_op op)
+/* Reduces one number, by way of `cell` in the device's memory. A failure leaves it as it was. */
+static xccl_status reduce(xccl_comm *comm, void *cell, int32_t *number, xccl_op op)
 {
-    xccl_status status = xccl_allreduce(comm, number, number, 1, XCCL_INT32, op, NULL);
-    return status == XCCL_OK ? xccl_comm_synchronize(comm, NULL) : status;
+    check(xccl_memcpy(xccl_comm_device(comm), cell, number, sizeof *number));
+    xccl_status status = xccl_allreduce(comm, cell, cell, 1, XCCL_INT32, op, NULL);
+    if (status == XCCL_OK)
+        status = xccl_comm_synchronize(comm, NULL);
+    if (status == XCCL_OK)
+        check(xccl_memcpy(xccl_comm_device(comm), number, cell, sizeof *number));
+    return status;
 }
 
 /* Replaces a failed communicator with one of the living. More may die meanwhile. */
@@ -38,31 +43,29 @@ int main(void)
     xccl_comm *comm;
     check(xccl_comm_create_from_env(NULL, &comm));
     int first_rank = xccl_comm_rank(comm), first_size = xccl_comm_size(comm), wrong = 0;
-    int32_t *number;
-    check(xccl_alloc_host(xccl_comm_device(comm), sizeof *number, (void **)&number));
+    void *cell;
+    check(xccl_alloc(xccl_comm_device(comm), sizeof(int32_t), &cell));
 
-    for (int step = 0; step < STEPS;) {
+    for (int32_t step = 0; step < STEPS;) {
         if (first_rank == 0 && step == STEPS / 2)
             raise(SIGKILL);
 
-        *number = step;
-        xccl_status status = reduce(comm, number, XCCL_SUM);
+        int32_t sum = step;
+        xccl_status status = reduce(comm, cell, &sum, XCCL_SUM);
         if (status == XCCL_PEER_FAILED) {
             fprintf(stderr, "rank %d in step %d: %s\n", first_rank, step, xccl_last_error());
             comm = shrink(comm);
             /* A step may have failed on some survivors only, so all go back to the earliest. */
-            *number = step;
-            check(reduce(comm, number, XCCL_MIN));
-            step = *number;
+            check(reduce(comm, cell, &step, XCCL_MIN));
         } else {
             check(status);
-            wrong += *number != step * xccl_comm_size(comm);
+            wrong += sum != step * xccl_comm_size(comm);
             step++;
         }
     }
     wrong += xccl_comm_size(comm) != first_size - 1;
 
     check(xccl_comm_destroy(comm));
-    check(xccl_free(number));
+    check(xccl_free(cell));
     return verdict(first_rank, STEPS, wrong);
 }

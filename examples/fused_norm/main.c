@@ -2,6 +2,8 @@
  * two calls that it replaces, each in a graph. With --time it also times them.
  *
  *     xccl run -n 4 example_fused_norm [--time] */
+#include <math.h>
+
 #include "../bfloat16.h"
 #include "../timing.h"
 #include "norm.h"
@@ -11,55 +13,51 @@ enum { MOST_TOKENS = 128, MOST_WIDTH = 8192, MOST_NUMBERS = MOST_TOKENS * MOST_W
 typedef struct layer {
     xccl_comm *comm;
     xccl_stream stream;
-    xccl_kernel *fused, *norm;
     bool gpu;
     uint32_t processors; /* this rank's share */
-    uint32_t columns;    /* threads for each token */
-    uint32_t batch;      /* the most tokens in a launch */
-    void *allocations[8];
-    int allocated;
+    uint32_t threads;    /* in a block of a fused kernel */
+    uint32_t blocks;     /* the most in a launch */
+    xccl_kernel *fused, *separate;
+    fused_arguments scratch; /* all but its `norm` */
+    norm_arguments norm;
     uint64_t *input, *sum, *weight;
-    fused_arguments arguments;
+    void *allocations[5];
+    int allocated;
 } layer;
 
-/* A kernel that is placed early holds its SMs while it waits, so it may take only half of them. */
-static uint32_t early_flags(const layer *self, uint32_t blocks)
+/* A kernel that is placed early holds its SMs while it waits, so it may take only half its room. */
+static uint32_t early_if_half(uint32_t blocks, uint32_t room)
 {
-    return 2 * blocks <= self->processors ? XCCL_LAUNCH_EARLY | XCCL_LAUNCH_NEXT_EARLY : 0;
+    return 2 * blocks <= room ? XCCL_LAUNCH_EARLY | XCCL_LAUNCH_NEXT_EARLY : 0;
 }
 
-/* The smallest blocks that allow an early launch, since one SM can move only so much. */
-static xccl_launch_config fused_grid(const layer *self, uint32_t threads)
-{
-    xccl_launch_config grid = {.struct_size = sizeof grid, .stream = self->stream};
-    grid.threads = self->gpu ? 64 : 4;
-    while (self->gpu && grid.threads < 1024 && threads > grid.threads * (self->processors / 2))
-        grid.threads *= 2;
-    grid.blocks = (threads + grid.threads - 1) / grid.threads;
-    grid.flags = early_flags(self, grid.blocks);
-    return grid;
-}
-
-/* Takes as many launches as it needs for all threads of each to be resident. */
+/* Many tokens take several launches, so that all blocks of each are resident. */
 static void queue_fused(void *state)
 {
     layer *self = state;
-    const norm_arguments *all = &self->arguments.norm;
-    for (uint32_t first = 0; first < all->tokens; first += self->batch) {
-        fused_arguments batch = self->arguments;
-        batch.norm.input += first * all->words;
-        batch.norm.residual += first * all->words;
-        batch.norm.output += first * all->words;
-        batch.norm.tokens = (uint32_t)xccl_min(all->tokens - first, self->batch);
-        xccl_launch_config grid = fused_grid(self, batch.norm.tokens * self->columns);
-        check(xccl_launch(self->fused, &grid, &batch));
+    const norm_arguments *all = &self->norm;
+    uint32_t batch = self->blocks >> self->scratch.shift;
+    for (uint32_t first = 0; first < all->tokens; first += batch) {
+        fused_arguments arguments = self->scratch;
+        arguments.norm = *all;
+        arguments.norm.input += first * all->words;
+        arguments.norm.residual += first * all->words;
+        arguments.norm.output += first * all->words;
+        uint32_t blocks = (uint32_t)xccl_min(all->tokens - first, batch) << arguments.shift;
+        xccl_launch_config grid = {.struct_size = sizeof grid,
+                                   .blocks = blocks,
+                                   .threads = self->threads,
+                                   .stream = self->stream,
+                                   .shared_bytes = sizeof(fused_shared),
+                                   .flags = early_if_half(blocks, self->blocks)};
+        check(xccl_launch(self->fused, &grid, &arguments));
     }
 }
 
 static void queue_allreduce(void *state)
 {
     layer *self = state;
-    size_t count = (size_t)self->arguments.norm.tokens * self->arguments.norm.words * LANES;
+    size_t count = (size_t)self->norm.tokens * self->norm.words * LANES;
     check(xccl_allreduce(self->comm, self->input, self->sum, count, XCCL_BFLOAT16, XCCL_SUM,
                          self->stream));
 }
@@ -67,16 +65,16 @@ static void queue_allreduce(void *state)
 static void queue_separate(void *state)
 {
     layer *self = state;
-    norm_arguments norm = self->arguments.norm;
+    norm_arguments norm = self->norm;
     norm.input = self->sum;
     xccl_launch_config grid = {.struct_size = sizeof grid,
                                .blocks = norm.tokens,
                                .threads = norm.words / 2,
                                .stream = self->stream,
                                .shared_bytes = 32 * sizeof(float),
-                               .flags = early_flags(self, norm.tokens)};
+                               .flags = early_if_half(norm.tokens, self->processors)};
     queue_allreduce(self);
-    check(xccl_launch(self->norm, &grid, &norm));
+    check(xccl_launch(self->separate, &grid, &norm));
 }
 
 /* Small integers, whose sums bf16 holds exactly. Their size varies from token to token. */
@@ -94,7 +92,7 @@ static float weight_at(uint32_t i)
 static void upload_rows(const layer *self, void *to, int rank)
 {
     static uint16_t numbers[MOST_NUMBERS];
-    uint32_t width = self->arguments.norm.words * LANES, tokens = self->arguments.norm.tokens;
+    uint32_t width = self->norm.words * LANES, tokens = self->norm.tokens;
     for (uint32_t i = 0; i < tokens * width; i++)
         numbers[i] = to_bfloat16(input_at(rank, i / width + tokens, i));
     check(xccl_memcpy(xccl_comm_device(self->comm), to, numbers, 2 * (size_t)tokens * width));
@@ -103,7 +101,7 @@ static void upload_rows(const layer *self, void *to, int rank)
 /* Replays a graph twice, which adds the sum to the residual twice, and counts the wrong numbers. */
 static int count_wrong(layer *self, queue_work work)
 {
-    const norm_arguments *norm = &self->arguments.norm;
+    const norm_arguments *norm = &self->norm;
     upload_rows(self, self->input, xccl_comm_rank(self->comm));
     upload_rows(self, norm->residual, -1);
     xccl_device *device = xccl_comm_device(self->comm);
@@ -147,8 +145,8 @@ static void report_times(layer *self)
     double allreduce = microseconds(self->comm, self->stream, queue_allreduce, self, 50);
     if (xccl_comm_rank(self->comm) == 0)
         printf("%3u x %u: fused %5.2f us, separate %5.2f us (all-reduce %5.2f): %.2f times\n",
-               self->arguments.norm.tokens, self->arguments.norm.words * LANES, fused, separate,
-               allreduce, separate / fused);
+               self->norm.tokens, self->norm.words * LANES, fused, separate, allreduce,
+               separate / fused);
 }
 
 static void *allocate(layer *self, size_t bytes)
@@ -157,38 +155,38 @@ static void *allocate(layer *self, size_t bytes)
     return self->allocations[self->allocated++];
 }
 
-/* Maps each rank's scratch. Pointers in the arguments cost the kernel no load and no register. */
-static void share_scratch(layer *self, void *scratch, size_t bytes)
+/* Makes new scratch for the present width, and maps each rank's. Pointers in the arguments cost the
+ * kernel no load and no register. */
+static void make_scratch(layer *self)
 {
-    int rank = xccl_comm_rank(self->comm);
+    fused_arguments *arguments = &self->scratch;
+    int rank = xccl_comm_rank(self->comm), size = xccl_comm_size(self->comm);
+    arguments->context = xccl_comm_context(self->comm);
+    arguments->rank = (uint32_t)rank;
+    arguments->shift = (uint32_t)__builtin_ctz(self->norm.words / (uint32_t)size / self->threads);
+    arguments->rounds = allocate(self, self->blocks * sizeof(uint32_t));
+
+    size_t bytes = sizeof(xccl_vector) * self->blocks * 2 * AREAS * (size_t)size * self->threads;
     xccl_memory *mine, *theirs;
-    check(xccl_memory_register(self->comm, scratch, bytes, &mine));
-    for (int step = 0; step < xccl_comm_size(self->comm); step++) {
+    check(xccl_memory_register(self->comm, allocate(self, bytes), bytes, &mine));
+    for (int step = 0; step < size; step++) {
         check(xccl_memory_send(mine, rank ^ step, TAG));
         check(xccl_memory_recv(self->comm, rank ^ step, TAG, &theirs));
-        check(xccl_memory_map(theirs, (void **)&self->arguments.scratch[step]));
+        check(xccl_memory_map(theirs, (void **)&arguments->scratch[step]));
     }
 }
 
-/* Sets the scratch up for one width, and tries numbers of tokens in turn on it. */
 static int try_width(layer *self, uint32_t width, bool timed, int *checked)
 {
-    fused_arguments *arguments = &self->arguments;
-    arguments->norm.words = width / LANES;
-    arguments->norm.inverse_width = 1.0f / (float)width;
-    self->columns = width / LANES / (uint32_t)xccl_comm_size(self->comm);
-    /* An SM holds at least one block of 1,024 threads. */
-    self->batch = self->gpu ? self->processors * 1024 / self->columns : 3;
-
-    size_t bytes = sizeof(xccl_vector) * self->batch * 2 * AREAS * arguments->norm.words;
-    share_scratch(self, allocate(self, bytes), bytes);
-    arguments->rounds = allocate(self, sizeof(uint32_t) * self->batch * self->columns);
+    self->norm.words = width / LANES;
+    self->norm.inverse_width = 1.0f / (float)width;
+    make_scratch(self);
 
     static const uint32_t tokens[] = {1, 2, 3, 4, 8, 16, 32, 64, 101, MOST_TOKENS};
     int wrong = 0;
     for (size_t i = 0; i < sizeof tokens / sizeof *tokens; i++) {
-        arguments->norm.tokens = tokens[i];
-        if (!self->gpu && tokens[i] > 16)
+        self->norm.tokens = tokens[i];
+        if (!self->gpu && tokens[i] > 8)
             break;
         wrong += count_wrong(self, queue_fused) + count_wrong(self, queue_separate);
         *checked += (int)(4 * tokens[i] * width);
@@ -196,6 +194,22 @@ static int try_width(layer *self, uint32_t width, bool timed, int *checked)
             report_times(self);
     }
     return wrong;
+}
+
+static void load_kernels(layer *self)
+{
+    const xccl_kernel_code *codes[] = {&fused_kernel_2, &fused_kernel_4, &fused_kernel_8};
+    const xccl_topology *topology = xccl_comm_topology(self->comm);
+    xccl_device *device = xccl_comm_device(self->comm);
+    check(xccl_kernel_load(device, codes[topology->size / 4], &self->fused));
+    check(xccl_kernel_load(device, &norm_kernel, &self->separate));
+    check(xccl_stream_create(device, &self->stream));
+
+    /* An SM holds at least 1,024 threads of any XCCL_KERNEL. These take half. */
+    self->gpu = xccl_device_get_info(device)->backend == XCCL_BACKEND_CUDA;
+    self->processors = (uint32_t)(topology->processors / topology->ranks_per_device);
+    self->threads = self->gpu ? GPU_THREADS : CPU_THREADS;
+    self->blocks = self->gpu ? self->processors * 512 / GPU_THREADS : 8;
 }
 
 int main(int argc, char **argv)
@@ -209,37 +223,28 @@ int main(int argc, char **argv)
         check(xccl_fail(XCCL_UNSUPPORTED, "this example takes 2, 4 or 8 ranks on one host"));
 
     xccl_device *device = xccl_comm_device(self.comm);
-    self.gpu = xccl_device_get_info(device)->backend == XCCL_BACKEND_CUDA;
-    self.processors = (uint32_t)(topology->processors / topology->ranks_per_device);
-    check(xccl_stream_create(device, &self.stream));
-    const xccl_kernel_code *fused = size == 2   ? &fused_kernel_2
-                                    : size == 4 ? &fused_kernel_4
-                                                : &fused_kernel_8;
-    check(xccl_kernel_load(device, fused, &self.fused));
-    check(xccl_kernel_load(device, &norm_kernel, &self.norm));
+    load_kernels(&self);
 
     size_t words = MOST_NUMBERS / LANES;
     uint64_t *memory = allocate(&self, 5 * words * sizeof(uint64_t));
     self.input = memory, self.sum = memory + words, self.weight = memory + 2 * words;
-    self.arguments.norm = (norm_arguments){.input = self.input,
-                                           .residual = memory + 3 * words,
-                                           .output = memory + 4 * words,
-                                           .weight = self.weight,
-                                           .epsilon = 1e-5f};
-    self.arguments.context = xccl_comm_context(self.comm);
-    self.arguments.rank = (uint32_t)rank;
+    self.norm = (norm_arguments){.input = self.input,
+                                 .residual = memory + 3 * words,
+                                 .output = memory + 4 * words,
+                                 .weight = self.weight,
+                                 .epsilon = 1e-5f};
     uint16_t weights[MOST_WIDTH];
     for (uint32_t i = 0; i < MOST_WIDTH; i++)
         weights[i] = to_bfloat16(weight_at(i));
     check(xccl_memcpy(device, self.weight, weights, sizeof weights));
 
     /* The kernels take a thread for every few numbers of a row, so CPUs get a few short rows. */
-    int checked = 0, wrong = try_width(&self, self.gpu ? 4096 : 32, timed, &checked);
+    int checked = 0, wrong = try_width(&self, self.gpu ? 4096 : 256, timed, &checked);
     if (self.gpu)
         wrong += try_width(&self, 8192, timed, &checked);
 
     xccl_kernel_unload(self.fused);
-    xccl_kernel_unload(self.norm);
+    xccl_kernel_unload(self.separate);
     check(xccl_stream_destroy(device, self.stream));
     check(xccl_comm_destroy(self.comm));
     while (self.allocated > 0)

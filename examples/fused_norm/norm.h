@@ -8,8 +8,6 @@
 #ifndef EXAMPLES_FUSED_NORM_NORM_H
 #define EXAMPLES_FUSED_NORM_NORM_H
 
-#include <math.h>
-
 #include <xccl/device/all.h>
 
 enum { LANES = 4 }; /* numbers in a word */
@@ -25,21 +23,28 @@ typedef struct norm_arguments {
     float epsilon;
 } norm_arguments;
 
-enum { MOST_RANKS = 8 };
-enum { SCATTERED, GATHERED, SQUARES, AREAS }; /* in each half of a token's scratch */
+enum { MOST_RANKS = 8, GPU_THREADS = 128, CPU_THREADS = 8 };
+enum { THREADS = XCCL_ON_GPU ? GPU_THREADS : CPU_THREADS }; /* in a block of the fused kernels */
+enum { MOST_PARTS = XCCL_ON_GPU ? 2048 / GPU_THREADS : 8 }; /* of a row, THREADS words each */
+enum { SCATTERED, GATHERED, SQUARES, AREAS };
 
 typedef struct fused_arguments {
     norm_arguments norm;
     xccl_context *context;
     uint32_t rank;
-    uint32_t *rounds; /* that each warp has done; 0 at first */
-    xccl_vector
-        *scratch[MOST_RANKS]; /* [s] is that of rank ^ s: [tokens][2][AREAS][words], zeroed */
+    uint32_t shift;   /* a token has 2^shift blocks, one for each part of a shard */
+    uint32_t *rounds; /* that each block has done; 0 at first */
+    /* [s] is that of rank ^ s: [blocks][2 halves][AREAS][ranks][THREADS], zeroed at first */
+    xccl_vector *scratch[MOST_RANKS];
 } fused_arguments;
 
-/* For 2, 4 or 8 ranks of one host. A thread for each word of a rank's shard of each token, all
- * resident, in blocks of any whole warps. A shard is whole warps too. Calls that share a scratch
- * have rows of one width. */
+typedef struct fused_shared {
+    float of_part[16];
+    float of_warp[8];
+} fused_shared;
+
+/* For 2, 4 or 8 ranks of one host. All blocks must be resident. Calls that share a scratch have
+ * rows of one width. */
 extern const xccl_kernel_code fused_kernel_2, fused_kernel_4, fused_kernel_8;
 
 /* The same after an all-reduce, whose result is its input. A thread for every two words of a row,
@@ -67,7 +72,7 @@ XCCL_INLINE float squares_of(uint64_t word)
 
 XCCL_INLINE float scale_for(const norm_arguments *norm, float squares)
 {
-    return 1 / sqrtf(squares * norm->inverse_width + norm->epsilon);
+    return xccl_float_inverse_root(squares * norm->inverse_width + norm->epsilon);
 }
 
 XCCL_INLINE uint64_t normalise(uint64_t word, float scale, uint64_t weight)

@@ -133,6 +133,9 @@ XCCL_INLINE uint64_t xccl_double_to_bits(double value);
 XCCL_INLINE float xccl_float_multiply(float a, float b);
 XCCL_INLINE double xccl_double_multiply(double a, double b);
 
+/* 1 / sqrt(value) of a normal number, to within a few last places, in which targets may differ. */
+XCCL_INLINE float xccl_float_inverse_root(float value);
+
 /* Conversions of 16-bit floats. Packing rounds to nearest even, and puts `low` in the low half. */
 XCCL_INLINE float xccl_float16_to_float(uint16_t bits);
 XCCL_INLINE uint32_t xccl_float16_pack(float low, float high);

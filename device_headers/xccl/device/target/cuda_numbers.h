@@ -34,6 +34,13 @@ XCCL_INLINE double xccl_double_multiply(double a, double b)
     return __dmul_rn(a, b);
 }
 
+XCCL_INLINE float xccl_float_inverse_root(float value)
+{
+    float root;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(value));
+    return root;
+}
+
 XCCL_INLINE float xccl_float16_to_float(uint16_t bits)
 {
     float value;

@@ -45,6 +45,12 @@ XCCL_INLINE double xccl_double_multiply(double a, double b)
     return a * b;
 }
 
+/* Calls sqrtf, so a program that uses it links the math library. */
+XCCL_INLINE float xccl_float_inverse_root(float value)
+{
+    return 1 / __builtin_sqrtf(value);
+}
+
 XCCL_INLINE float xccl_float16_to_float(uint16_t bits)
 {
     uint32_t sign = (bits & 0x8000u) << 16;
