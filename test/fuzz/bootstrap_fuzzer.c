@@ -1,11 +1,11 @@
 /* Any bytes on a bootstrap's link: what decodes must encode to the same bytes, and none pass the
- * handshake. */
+ * handshake. And any messages to the member of a subset in the making. */
 #include "fuzz.h"
 
-#include "bootstrap/link.h"
+#include "bootstrap/node.h"
 #include "platform/socket.h"
 
-enum { RANKS = 3 };
+enum { RANKS = 3, MEMBERS = 7, OWN_ENTRY = 0x5a };
 
 static void decode(const xccl_frame *frame)
 {
@@ -68,10 +68,40 @@ static void shake_hands(feed input, bool as_caller)
     close(input.sender);
 }
 
+/* A message is a byte for its sender and its tag, a byte for its length, and the rest. */
+static void fill_inboxes(xccl_bootstrap *node, const uint8_t *data, size_t bytes)
+{
+    for (size_t at = 0; at + 2 <= bytes && at + 2 + data[at + 1] <= bytes; at += 2 + data[at + 1]) {
+        xccl_frame frame = {XCCL_FRAME_MESSAGE, data[at] / 128, data + at + 2, data[at + 1]};
+        REQUIRE(xccl_node_store(node, data[at] % MEMBERS, &frame) == XCCL_OK);
+    }
+}
+
+static void muster(int place, const uint8_t *data, size_t bytes)
+{
+    static const int ranks[MEMBERS] = {0, 1, 2, 3, 4, 5, 6};
+    const xccl_party party = {.ranks = ranks, .size = MEMBERS, .place = place};
+    const xccl_node_options options = {.timeout_seconds = 1e-9};
+    xccl_bootstrap *node = NULL;
+    REQUIRE(xccl_node_create(place, MEMBERS, &options, &(xccl_address){0}, false, &node) ==
+            XCCL_OK);
+    for (int peer = 0; peer < MEMBERS; peer++)
+        node->peers[peer].notices = XCCL_NOTICE_LEFT; /* so that it dials nobody */
+    fill_inboxes(node, data, bytes);
+    uint8_t all[MEMBERS] = {0};
+    all[place] = OWN_ENTRY;
+    xccl_status status = xccl_node_muster(node, &party, all, sizeof *all);
+    REQUIRE(status == XCCL_OK || status == XCCL_TIMED_OUT);
+    REQUIRE(all[place] == OWN_ENTRY);
+    xccl_node_free(node);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
     if (bytes > 0 && data[0] % 8 == 0)
         shake_hands(feed_open(data, bytes), data[0] % 16 == 0);
+    else if (bytes > 0 && data[0] % 8 == 7)
+        muster(data[0] / 8 % MEMBERS, data + 1, bytes - 1);
     else
         read_frames(feed_open(data, bytes));
     return 0;

@@ -34,6 +34,8 @@ seed bootstrap 01 03 '00*3' 24 '00*15' 02 '00*7' "${address[@]}"
 seed bootstrap 01 04 '00*3' 2c '00*31' "${address[@]}"
 seed bootstrap 01 02 '00*3' 09 '00*15' 01 00 0a 00 41
 seed bootstrap 01 06 '00*3' 48 '00*11' "${address[@]}" "${address[@]}" "${address[@]}"
+seed bootstrap 07 01 01 00 02 02 '00*2' 04 03 '00*3'
+seed bootstrap 17 03 01 00 00 07 '00*2' 5a '00*4'
 seed handle 78 6d 65 6d 01 '00*27' 3a '00*5' 0a 00 01 '00*9'
 seed address 5b 3a 3a 31 5d 3a 31
 seed address 5b 0b 5d 3a 31
