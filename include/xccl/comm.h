@@ -2,7 +2,8 @@
  *
  * Any number may live in a process, and ranks may be processes or threads. One thread at a time
  * makes set-up calls and collectives on a communicator; any thread may query, fail or abort it.
- * After its first failure every call that would communicate returns that failure. */
+ * After its first failure every call that would communicate returns that failure. A forked child
+ * cannot use its parent's communicators; there, destroy does nothing and abort is refused. */
 #ifndef XCCL_COMM_H
 #define XCCL_COMM_H
 
@@ -66,16 +67,17 @@ enum { XCCL_NO_COLOR = -1 };
  * rank in `parent`. A colour is 0 or more; a rank that passes XCCL_NO_COLOR gets NULL. A NULL
  * `config` asks for the parent's, and so does zero in any field but `flags`. The child lives and
  * fails on its own, and may outlive the parent. All ranks of `parent` call it, and it blocks until
- * all have. */
+ * all have. To end that wait, abort `parent`; any failure of `parent` meanwhile may end it too. */
 XCCL_API xccl_status xccl_comm_split(xccl_comm *parent, int color, int key,
                                      const xccl_comm_config *config, xccl_comm **child);
 
 /* Makes a communicator of all ranks of `parent` but the `count` in `excluded`, in the same order.
  * Only those that stay call it, all with the same set, and it blocks until they have. `parent` may
- * have failed or been aborted, and must still be destroyed; aborting it ends the wait for the
- * others. XCCL_PEER_FAILED means that one who should stay is gone: exclude it too, and call again.
- * After XCCL_TIMED_OUT or XCCL_ABORTED it may be called again, with any set. `config` and the child
- * are as in xccl_comm_split. */
+ * have failed or been aborted, and must still be destroyed. The wait for the others ends at the
+ * parent's deadline, on a further abort of it, or by the config's `cancel`. XCCL_PEER_FAILED means
+ * that one who should stay is gone: exclude it too, and call again. After XCCL_TIMED_OUT or
+ * XCCL_ABORTED it may be called again, with any set. `config` and the child are as in
+ * xccl_comm_split. */
 XCCL_API xccl_status xccl_comm_shrink(xccl_comm *parent, const int *excluded, int count,
                                       const xccl_comm_config *config, xccl_comm **child);
 

@@ -22,6 +22,19 @@ xccl_status xccl_bootstrap_recv_wide(xccl_bootstrap *bootstrap, int peer, uint64
 xccl_status xccl_bootstrap_try_recv_wide(xccl_bootstrap *bootstrap, int peer, uint64_t tag,
                                          void *data, size_t capacity, size_t *bytes, bool *arrived);
 
+/* What else ends the wait for a subset's members. */
+typedef struct xccl_subset_terms {
+    const int *cancel;    /* or NULL */
+    bool ends_on_failure; /* of any rank of the parent */
+} xccl_subset_terms;
+
+xccl_status xccl_bootstrap_create_subset_with(xccl_bootstrap *parent, const int *ranks, int size,
+                                              xccl_tag tag, xccl_subset_terms terms,
+                                              xccl_bootstrap **out);
+
+/* Whether this process has it only through a fork. */
+bool xccl_bootstrap_is_inherited(const xccl_bootstrap *bootstrap);
+
 /* Handlers and the observer run on the bootstrap's thread, one at a time. They may send, announce
  * and interrupt; they must not block, destroy the bootstrap, or set a handler or an observer. */
 typedef void (*xccl_message_handler)(void *user, int peer, uint64_t tag, const void *data,

@@ -118,10 +118,9 @@ xccl_status xccl_node_obstacle(const xccl_bootstrap *node, const xccl_party *par
     bool subset = party && party->ranks;
     if (node->aborted || (subset && party->aborts != node->aborts))
         return xccl_fail(XCCL_ABORTED, "the bootstrap of rank %d was aborted", node->rank);
-    if (!subset)
-        return node->failure == XCCL_OK ? XCCL_OK
-                                        : xccl_fail(node->failure, "%s", node->failure_text);
-    for (int i = 0; i < party->size; i++) {
+    if (node->failure != XCCL_OK && (!subset || party->terms.ends_on_failure))
+        return xccl_fail(node->failure, "%s", node->failure_text);
+    for (int i = 0; subset && i < party->size; i++) {
         const char *departure = node->peers[party->ranks[i]].departure;
         if (departure)
             return xccl_fail(XCCL_PEER_FAILED, "a member of the subset is missing: %s", departure);

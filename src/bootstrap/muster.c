@@ -137,7 +137,10 @@ static xccl_status advance(muster *self, bool *is_done)
         return withdraw(self);
     if (place > 0 && (has_changed || !self->has_offered)) {
         self->has_offered = true;
-        return send_to(self, parent_place(self), subtree(self, place), subtree_bytes(self, place));
+        xccl_status status =
+            send_to(self, parent_place(self), subtree(self, place), subtree_bytes(self, place));
+        if (status != XCCL_OK)
+            return status;
     }
     *is_done = place == 0 || take_table(self);
     return *is_done ? pass_table_down(self) : XCCL_OK;
@@ -148,7 +151,7 @@ xccl_status xccl_node_muster(xccl_bootstrap *node, const xccl_party *party, void
     muster self = {.node = node, .party = party, .all = all, .bytes = bytes};
     pthread_mutex_lock(&node->mutex);
     double seconds = node->options.timeout_seconds;
-    xccl_patience patience = xccl_patience_for(seconds, NULL);
+    xccl_patience patience = xccl_patience_for(seconds, party->terms.cancel);
     xccl_status status = XCCL_OK;
     for (bool is_done = false; status == XCCL_OK && !is_done;) {
         status = xccl_node_obstacle(node, party);

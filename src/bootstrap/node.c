@@ -108,11 +108,16 @@ void xccl_node_free(xccl_bootstrap *node)
     free(node);
 }
 
+bool xccl_bootstrap_is_inherited(const xccl_bootstrap *bootstrap)
+{
+    return !xccl_process_is_self(&bootstrap->process);
+}
+
 xccl_status xccl_node_check(const xccl_bootstrap *node)
 {
     if (!node)
         return xccl_fail(XCCL_INVALID_ARGUMENT, "the bootstrap is NULL");
-    if (!xccl_process_is_self(&node->process))
+    if (xccl_bootstrap_is_inherited(node))
         return xccl_fail(XCCL_INVALID_USAGE, "this bootstrap belongs to the process that forked "
                                              "this one; a child must make its own");
     return XCCL_OK;
@@ -168,7 +173,7 @@ static void await_departure(xccl_bootstrap *node)
 xccl_status xccl_bootstrap_destroy(xccl_bootstrap *bootstrap)
 {
     /* A forked child has no thread to end, and its copy of the state may be half written. */
-    if (!bootstrap || !xccl_process_is_self(&bootstrap->process))
+    if (!bootstrap || xccl_bootstrap_is_inherited(bootstrap))
         return XCCL_OK;
     pthread_t thread = bootstrap->thread;
     xccl_exit_withdraw(bootstrap);

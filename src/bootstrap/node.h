@@ -117,13 +117,14 @@ struct xccl_bootstrap {
 };
 
 /* Who takes part in an exchange: all ranks, or the members of a subset in the making, whom the
- * failures of other ranks do not stop. */
+ * failures of other ranks stop only if their terms say so. */
 typedef struct xccl_party {
     const int *ranks; /* NULL for all */
     int size;
     int place; /* of this rank */
     uint64_t tag;
     uint64_t aborts; /* the node's, when the exchange began */
+    xccl_subset_terms terms;
 } xccl_party;
 
 /* node.c */

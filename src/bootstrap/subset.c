@@ -70,10 +70,11 @@ static xccl_status introduce(xccl_bootstrap *parent, const xccl_party *party, xc
     return xccl_node_start(child);
 }
 
-xccl_status xccl_bootstrap_create_subset(xccl_bootstrap *parent, const int *ranks, int size,
-                                         xccl_tag tag, xccl_bootstrap **out)
+xccl_status xccl_bootstrap_create_subset_with(xccl_bootstrap *parent, const int *ranks, int size,
+                                              xccl_tag tag, xccl_subset_terms terms,
+                                              xccl_bootstrap **out)
 {
-    xccl_party party = {.ranks = ranks, .size = size};
+    xccl_party party = {.ranks = ranks, .size = size, .terms = terms};
     xccl_status status = xccl_node_check(parent);
     if (status != XCCL_OK)
         return status;
@@ -103,4 +104,10 @@ xccl_status xccl_bootstrap_create_subset(xccl_bootstrap *parent, const int *rank
         return status;
     }
     return xccl_node_complete(child, XCCL_OK, out);
+}
+
+xccl_status xccl_bootstrap_create_subset(xccl_bootstrap *parent, const int *ranks, int size,
+                                         xccl_tag tag, xccl_bootstrap **out)
+{
+    return xccl_bootstrap_create_subset_with(parent, ranks, size, tag, (xccl_subset_terms){0}, out);
 }

@@ -1,6 +1,7 @@
 /* A rank must stay until its queued kernels have ended: they use its memory, and a slower peer
  * needs what they send. They may be waiting for that peer, so it is a thread that stays, not the
  * caller. */
+#include "bootstrap/bootstrap.h"
 #include "comm/errand.h"
 #include "comm/lifetime.h"
 #include "runtime/hurry.h"
@@ -84,7 +85,8 @@ xccl_status xccl_comm_destroy_with(xccl_comm *comm, uint32_t flags)
 {
     if (flags & ~(uint32_t)(XCCL_DESTROY_AFTER_REPLAYS | XCCL_DESTROY_ABORT_IF_BUSY))
         return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: unknown flags in %#x", __func__, flags);
-    if (comm && comes_to_rest(comm, flags))
+    /* A forked child has none of the threads, and shares memory with the rank. */
+    if (comm && !xccl_bootstrap_is_inherited(comm->bootstrap) && comes_to_rest(comm, flags))
         leave(comm);
     return XCCL_OK;
 }

@@ -39,13 +39,16 @@ static xccl_status create_from_members(xccl_comm *parent, const int *members, in
                                        xccl_tag tag, const xccl_comm_config *given,
                                        xccl_comm **child)
 {
+    /* A bad config is refused only later, so that the other members hear of it. */
+    xccl_comm_config config = {0};
+    (void)xccl_struct_read("xccl_comm_config", given, &config, sizeof config);
+    /* A member of a split that has heard of a failure has given up, and will not come. */
+    xccl_subset_terms terms = {.cancel = config.cancel, .ends_on_failure = tag == SPLIT_TAG};
     xccl_bootstrap *bootstrap = NULL;
     xccl_status status =
-        xccl_bootstrap_create_subset(parent->bootstrap, members, size, tag, &bootstrap);
+        xccl_bootstrap_create_subset_with(parent->bootstrap, members, size, tag, terms, &bootstrap);
     if (status != XCCL_OK)
         return status;
-    /* Only now, so that the other members hear of a bad config. */
-    xccl_comm_config config;
     status = inherit(&parent->config, given, &config);
     status = status == XCCL_OK ? xccl_comm_create_child(parent, bootstrap, &config, child)
                                : xccl_bootstrap_agree(bootstrap, status);

@@ -42,6 +42,9 @@ xccl_status xccl_comm_abort(xccl_comm *comm)
 {
     if (!comm)
         return xccl_fail_null(__func__, "comm");
+    if (xccl_bootstrap_is_inherited(comm->bootstrap))
+        return xccl_fail(XCCL_INVALID_USAGE,
+                         "only the process that made a communicator can abort it, not its child");
     char message[64];
     snprintf(message, sizeof message, "rank %d aborted the communicator", comm->topology.rank);
     begin_failing(comm);

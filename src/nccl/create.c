@@ -34,11 +34,13 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *id)
     return xccl_nccl_result(status);
 }
 
-static xccl_comm_config config_of(xccl_nccl_config config)
+/* An abort of `subject` ends the creation. */
+static xccl_comm_config config_of(xccl_nccl_config config, ncclComm_t subject)
 {
     return (xccl_comm_config){.struct_size = sizeof(xccl_comm_config),
                               .network = config.network,
-                              .max_blocks = config.max_blocks};
+                              .max_blocks = config.max_blocks,
+                              .cancel = &subject->cancel};
 }
 
 typedef struct init_job {
@@ -66,9 +68,8 @@ static xccl_status run_init(xccl_nccl_job *job)
 {
     init_job *init = (init_job *)job;
     ncclComm_t handle = job->subject;
-    xccl_comm_config config = config_of(handle->config);
+    xccl_comm_config config = config_of(handle->config, handle);
     config.device = init->device;
-    config.cancel = &handle->cancel;
     xccl_comm *comm = NULL;
     xccl_status status =
         xccl_comm_create_from_id(&init->id, handle->rank, handle->size, &config, &comm);
@@ -202,7 +203,7 @@ static xccl_status adopt(const child_job *birth, xccl_comm *comm)
 static xccl_status run_split(xccl_nccl_job *job)
 {
     const child_job *split = (child_job *)job;
-    xccl_comm_config config = config_of(split->config);
+    xccl_comm_config config = config_of(split->config, job->subject);
     xccl_comm *child = NULL;
     xccl_status status =
         xccl_comm_split(job->subject->comm, split->color, split->key, &config, &child);
@@ -212,7 +213,7 @@ static xccl_status run_split(xccl_nccl_job *job)
 static xccl_status run_shrink(xccl_nccl_job *job)
 {
     const child_job *shrink = (child_job *)job;
-    xccl_comm_config config = config_of(shrink->config);
+    xccl_comm_config config = config_of(shrink->config, job->subject);
     xccl_comm *child = NULL;
     xccl_status status = xccl_comm_shrink(job->subject->comm, shrink->excluded,
                                           shrink->excluded_count, &config, &child);

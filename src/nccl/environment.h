@@ -1,4 +1,5 @@
-/* NCCL's variables, as suggestions for xccl's settings: an XCCL_ variable wins. */
+/* NCCL's variables, as suggestions for xccl's settings: an XCCL_ variable wins. They reach only
+ * this library's own copy of xccl, and no communicator that the program makes with libxccl. */
 #ifndef XCCL_NCCL_ENVIRONMENT_H
 #define XCCL_NCCL_ENVIRONMENT_H
 

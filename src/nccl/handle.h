@@ -16,7 +16,7 @@ struct ncclComm {
     atomic_int background_jobs;
     _Atomic(xccl_comm *) comm;            /* NULL until it is made */
     _Atomic(xccl_nccl_failure *) failure; /* of a job in the background, or NULL */
-    int cancel;                           /* ends its creation */
+    int cancel;                           /* ends its creation, and its children's */
     bool is_aborted;                      /* set by the thread that releases it */
     int rank;
     int size;

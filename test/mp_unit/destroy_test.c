@@ -1,9 +1,11 @@
-/* Destroy returns while a launch waits for a peer, and the peer loses nothing by it. */
+/* Destroy waits for nobody, and nobody loses by it. */
 #include "peers.h"
 #include "signal_kernels.h"
 #include "teams.h"
 
 #include <stdatomic.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum { ROUNDS = 3 };
 
@@ -81,4 +83,27 @@ MP_CASE(it_waits_for_no_peer, .layouts = "2", .parameters = 2,
     }
     if (!test->parameter)
         mp_equal(teams_take(test, queued.arguments.counts).right, 2 * ROUNDS);
+}
+
+/* A child that calls exit runs the handlers and destructors that its parent set up. */
+MP_CASE(a_forked_child_leaves_the_communicator_alone, .layouts = "2 1+1", .parameters = 2,
+        .needs = MP_NEEDS_PROCESSES, .flags = MP_LISTED_LAYOUTS)
+{
+    pid_t child = fork();
+    mp_check(child >= 0);
+    if (child == 0) {
+        alarm(20);
+        if (test->parameter)
+            _exit(xccl_comm_abort(test->comm) != XCCL_INVALID_USAGE);
+        _exit(xccl_comm_destroy(test->comm) != XCCL_OK);
+    }
+    int how = -1;
+    mp_equal(waitpid(child, &how, 0), child);
+    mp_equal(how, 0);
+    int32_t sum = 1;
+    int32_t *buffer = mp_buffer(sizeof sum);
+    mp_copy(buffer, &sum, sizeof sum);
+    mp_ok(xccl_allreduce(test->comm, buffer, buffer, 1, XCCL_INT32, XCCL_SUM, test->stream));
+    mp_ok(xccl_comm_synchronize(test->comm, test->stream));
+    mp_same(buffer, &test->size, sizeof sum);
 }

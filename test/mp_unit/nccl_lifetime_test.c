@@ -296,3 +296,31 @@ MP_CASE(the_others_shrink_after_a_failure, .layouts = "3", .flags = MP_NO_COMM)
     }
     nccl_ok(ncclCommDestroy(comm));
 }
+
+/* The group makes sure that the abort comes before the shrink has begun. */
+MP_CASE(abort_ends_a_shrink_that_is_due, .layouts = "3", .flags = MP_NO_COMM | MP_LISTED_LAYOUTS)
+{
+    ncclComm_t comm = nccl_join(test);
+    ncclComm_t child = NULL;
+    mp_barrier();
+    if (test->rank == 0) {
+        nccl_ok(ncclGroupStart());
+        nccl_ok(ncclCommShrink(comm, (int[]){2}, 1, &child, NULL, NCCL_SHRINK_DEFAULT));
+        nccl_ok(ncclCommAbort(comm));
+        nccl_fails(ncclGroupEnd(), ncclInvalidUsage, "cancel");
+        mp_check(!child);
+    }
+    mp_barrier();
+    if (test->rank != 0)
+        nccl_ok(ncclCommAbort(comm));
+}
+
+MP_CASE(other_communicators_keep_their_deadline, .layouts = "1",
+        .environment = "XCCL_TIMEOUT=", .flags = MP_NO_COMM | MP_FRESH | MP_LISTED_LAYOUTS)
+{
+    ncclComm_t comm = nccl_join(test);
+    xccl_comm *native;
+    mp_ok(mp_comm_create(NULL, &native));
+    mp_check(xccl_comm_get_config(native)->timeout_seconds == 600);
+    nccl_ok(ncclCommDestroy(comm));
+}

@@ -207,3 +207,32 @@ MP_CASE(survivors_find_the_dead_and_go_on, .layouts = "2",
     close(channel[0]);
     close(channel[1]);
 }
+
+MP_CASE(a_shrink_is_cancelled, .layouts = "2", .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)
+{
+    const xccl_comm_config config = {.struct_size = sizeof config, .cancel = &(int){1}};
+    xccl_comm *child = NULL;
+    if (test->rank == 0)
+        mp_fails(xccl_comm_shrink(test->comm, NULL, 0, &config, &child), XCCL_ABORTED, "cancel");
+    mp_barrier();
+    mp_check(!child);
+}
+
+/* Rank 1 acts as one whose split fails just after its colour and key have gone out. */
+MP_CASE(a_failure_halfway_ends_a_split, .layouts = "2", .flags = MP_NO_COMM | MP_LISTED_LAYOUTS)
+{
+    xccl_comm *parent;
+    xccl_comm *child = NULL;
+    int32_t wishes[3][2] = {{0}};
+    mp_ok(mp_comm_create(NULL, &parent));
+    if (test->rank == 0) {
+        mp_fails(xccl_comm_split(parent, 0, 0, NULL, &child), XCCL_PEER_FAILED, "rank 1 aborted");
+    } else {
+        mp_ok(xccl_bootstrap_agree(xccl_comm_bootstrap(parent), XCCL_OK));
+        mp_ok(xccl_bootstrap_allgather(xccl_comm_bootstrap(parent), wishes[2], wishes,
+                                       sizeof *wishes));
+        mp_sleep(0.1);
+        mp_ok(xccl_comm_abort(parent));
+    }
+    mp_barrier();
+}
