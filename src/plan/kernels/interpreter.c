@@ -83,18 +83,20 @@ XCCL_INLINE xccl_switch_end switch_end(const machine *self, const xccl_plan_step
     return place;
 }
 
-/* On a GPU, the kernels for sums take four sources at a time: eight would spill registers. */
-XCCL_INLINE void combine_plain(xccl_reduction reduction, xccl_ends ends, uint64_t bytes,
+/* `lean` is a constant, and says that all is aligned. Then four sources go at a time, as eight
+ * would spill registers. */
+XCCL_INLINE void combine_plain(xccl_reduction reduction, xccl_ends ends, uint64_t bytes, bool lean,
                                bool aligned, xccl_team team)
 {
     const xccl_reduction identity = xccl_reduction_fixed(XCCL_UINT64, XCCL_SUM);
-    bool lean = XCCL_ON_GPU && reduction.fixed;
     if (ends.sources == 1 && lean)
         xccl_combine_vectors(identity, ends, bytes, 1, XCCL_COPY_DEPTH, 0, team);
     else if (ends.sources == 1)
         xccl_spread_hinted(ends, bytes, aligned, 0, team);
     else if (!lean)
         xccl_combine_hinted(reduction, ends, bytes, aligned, 0, team);
+    else if (!reduction.fixed) /* its calls take most of the registers */
+        xccl_combine_vectors(reduction, ends, bytes, 1, 1, 0, team);
     else if (ends.sources == 2)
         xccl_combine_vectors(reduction, ends, bytes, 2, 2, 0, team);
     else
@@ -126,7 +128,8 @@ XCCL_INLINE bool transfer(const machine *self, const xccl_plan_step *step, uint3
         return xccl_switch_move(
             switch_end(self, step, step->to_switch, first + (uint32_t)step->sources, team),
             switch_end(self, step, step->from_switch, first, team), reduction, bytes, group);
-    combine_plain(reduction, ends, bytes, run->aligned, group);
+    combine_plain(reduction, ends, bytes, XCCL_ON_GPU && self->knows < EVERYTHING, run->aligned,
+                  group);
     return true;
 }
 
@@ -295,6 +298,7 @@ XCCL_INLINE void interpret(const xccl_plan_arguments *run, repertoire knows,
 SUM_INTERPRETER(xccl_plan_memory_float32, MEMORY_CHANNELS, XCCL_FLOAT32);
 SUM_INTERPRETER(xccl_plan_memory_float16, MEMORY_CHANNELS, XCCL_FLOAT16);
 SUM_INTERPRETER(xccl_plan_memory_bfloat16, MEMORY_CHANNELS, XCCL_BFLOAT16);
+INTERPRETER(xccl_plan_memory_any, MEMORY_CHANNELS, xccl_reduction_any(run->dtype, run->op, 1));
 SUM_INTERPRETER(xccl_plan_sum_float32, ALL_CHANNELS, XCCL_FLOAT32);
 SUM_INTERPRETER(xccl_plan_sum_float16, ALL_CHANNELS, XCCL_FLOAT16);
 SUM_INTERPRETER(xccl_plan_sum_bfloat16, ALL_CHANNELS, XCCL_BFLOAT16);

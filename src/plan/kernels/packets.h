@@ -164,7 +164,9 @@ XCCL_INLINE bool combine_packet_words(xccl_reduction reduction, const packet_tra
 {
     if (transfer->ends.sources == 1)
         return move_words(reduction, transfer, 0, MOST_IN_FLIGHT, team);
-    if (reduction.fixed && transfer->packet_sources == 1)
+    if (!reduction.fixed) /* its calls take most of the registers */
+        return move_words(reduction, transfer, 1, 1, team);
+    if (transfer->packet_sources == 1)
         return move_words(reduction, transfer, 1, MOST_IN_FLIGHT, team);
     return move_words(reduction, transfer, MOST_IN_FLIGHT, 1, team);
 }

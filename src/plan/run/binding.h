@@ -7,7 +7,10 @@
 
 #include <xccl/xccl.h>
 
-enum { XCCL_PLAN_KERNELS = 4, XCCL_PLAN_NO_BUFFER = XCCL_PLAN_BUFFERS };
+/* A binding's kernels: three for sums, one for other reductions, and one for what is rare. */
+enum { XCCL_PLAN_SUMS = 3, XCCL_PLAN_KERNELS = 5 };
+
+enum { XCCL_PLAN_NO_BUFFER = XCCL_PLAN_BUFFERS };
 
 /* What this rank has of another, or of itself. */
 typedef struct xccl_plan_peer {

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 
 extern const xccl_kernel_code xccl_plan_memory_float32, xccl_plan_memory_float16,
-    xccl_plan_memory_bfloat16, xccl_plan_sum_float32, xccl_plan_sum_float16, xccl_plan_sum_bfloat16,
-    xccl_plan_any;
+    xccl_plan_memory_bfloat16, xccl_plan_memory_any, xccl_plan_sum_float32, xccl_plan_sum_float16,
+    xccl_plan_sum_bfloat16, xccl_plan_any;
 
 enum { WARP_THREADS = 32, MOST_THREADS = 1024, MOST_SHARED_BYTES = 48 << 10 };
 
@@ -91,8 +91,9 @@ static xccl_status load_kernels(xccl_plan_binding *binding)
 {
     static const xccl_kernel_code *const families[][XCCL_PLAN_KERNELS] = {
         {&xccl_plan_memory_float32, &xccl_plan_memory_float16, &xccl_plan_memory_bfloat16,
-         &xccl_plan_any},
-        {&xccl_plan_sum_float32, &xccl_plan_sum_float16, &xccl_plan_sum_bfloat16, &xccl_plan_any}};
+         &xccl_plan_memory_any, &xccl_plan_any},
+        {&xccl_plan_sum_float32, &xccl_plan_sum_float16, &xccl_plan_sum_bfloat16, &xccl_plan_any,
+         &xccl_plan_any}};
     const xccl_kernel_code *const *codes =
         families[binding->plan->traits.ports || xccl_binding_may_switch(binding)];
     const xccl_plan_info *info = &binding->plan->info;

@@ -1,10 +1,7 @@
 /* One call of a bound plan. */
 #include "binding.h"
 
-enum {
-    ANY = XCCL_PLAN_KERNELS - 1,
-    LEAST_BLOCK_BYTES = 4 << 10 /* of the message; below it, more blocks only add signals */
-};
+enum { LEAST_BLOCK_BYTES = 4 << 10 }; /* of the message; below it, more blocks only add signals */
 
 /* Bytes of the message, measured on an H100. */
 typedef struct pace {
@@ -47,16 +44,16 @@ static bool is_aligned(const xccl_plan_binding *binding, const xccl_plan_scale *
 
 static size_t kernel_for(const xccl_plan_binding *binding, const xccl_plan_arguments *arguments)
 {
-    static const xccl_dtype sums[ANY] = {XCCL_FLOAT32, XCCL_FLOAT16, XCCL_BFLOAT16};
+    static const xccl_dtype sums[XCCL_PLAN_SUMS] = {XCCL_FLOAT32, XCCL_FLOAT16, XCCL_BFLOAT16};
     const xccl_plan *plan = binding->plan;
     bool rare_packets = plan->traits.packets &&
                         (arguments->fences_packets ||
                          plan->scratch_chunks * arguments->scale.chunk >= XCCL_PLAN_LONG_BYTES);
     if (!arguments->caches_program || !arguments->aligned || rare_packets)
-        return ANY;
+        return XCCL_PLAN_KERNELS - 1;
     size_t index = 0;
     while (
-        plan->traits.reduces && index < ANY &&
+        plan->traits.reduces && index < XCCL_PLAN_SUMS &&
         (arguments->dtype != sums[index] || arguments->op != XCCL_SUM || plan->traits.min_or_max))
         index++;
     return index;
@@ -64,8 +61,8 @@ static size_t kernel_for(const xccl_plan_binding *binding, const xccl_plan_argum
 
 static pace pace_of(const xccl_plan *plan, size_t kernel)
 {
-    if (kernel == ANY) /* arithmetic bounds it */
-        return (pace){4 << 10, 16};
+    if (kernel >= XCCL_PLAN_SUMS) /* arithmetic bounds it */
+        return (pace){4 << 10, 32};
     return plan->traits.packets ? (pace){16 << 10, 64} : (pace){64 << 10, 128};
 }
 
