@@ -1,6 +1,8 @@
 /* An all-reduce of one's own, in place. Each rank owns a shard: it loads that shard from all ranks,
  * sums it, and stores the sum to all ranks.
  *
+ * After a failure a late peer may still load the buffer. To use it again then, add a third barrier.
+ *
  *     xccl run -n 4 example_allreduce */
 #include <xccl/device/all.h>
 

@@ -1,5 +1,6 @@
 /* An all-gather around a ring of port channels. One thread asks for each transfer, and the proxy
  * carries it out: by a copy engine within a host, by InfiniBand or TCP between hosts.
+ * It runs once: a second ring would have to wait until the next rank had used the first's shards.
  *
  *     xccl run -n 4 --hosts 2 example_port_channel */
 #include <xccl/device/all.h>

@@ -1,4 +1,5 @@
 /* Pairs of ranks swap numbers over a memory channel, which is built here from its parts.
+ * They swap once: a second put would have to wait until the peer had read the first.
  *
  *     xccl run -n 2 example_put_signal */
 #include <xccl/device/all.h>

@@ -1,6 +1,8 @@
 /* An all-reduce on a switch channel: one load sums over all ranks, and one store reaches them all.
  * NVLink's switch does that where there is one. Elsewhere the same calls visit each rank's memory.
  *
+ * After a failure a late peer may still load the buffer. To use it again then, add a third barrier.
+ *
  *     xccl run -n 4 example_switch_channel */
 #include <xccl/device/all.h>
 

@@ -31,9 +31,12 @@ XCCL_INLINE void xccl_mesh_arrive(const xccl_mesh_handle *mesh, xccl_team team)
         uint64_t before = mesh->barriers[row + peer];
         /* Pairs with the acquire in the peer's xccl_mesh_await_peer. After a failure it repeats the
          * old count. */
-        uint64_t count = xccl_failed(mesh->context) ? before : before + 1;
+        bool failed = xccl_failed(mesh->context);
+        uint64_t count = failed ? before : before + 1;
         xccl_store_release(arrival, count);
         mesh->barriers[row + peer] = count;
+        if (failed) /* or xccl_mesh_await might miss it, and pass on the old count */
+            xccl_give_up(mesh->context);
     }
 }
 

@@ -14,11 +14,17 @@ XCCL_HELPER bool xccl_check_signaller(const xccl_semaphore_handle *semaphore)
     return semaphore->outbound != 0;
 }
 
+XCCL_HELPER bool xccl_may_signal(const xccl_semaphore_handle *semaphore)
+{
+    return xccl_check_signaller(semaphore) &&
+           (!xccl_failed(semaphore->context) || xccl_give_up(semaphore->context));
+}
+
 /* Sends `count` signals. What this thread did before is visible to the peer after its wait. */
 XCCL_INLINE void xccl_signal_count(const xccl_semaphore_handle *semaphore, uint64_t count)
 {
     xccl_jitter(semaphore->context);
-    if (xccl_check_signaller(semaphore) && !xccl_failed(semaphore->context))
+    if (xccl_may_signal(semaphore))
         xccl_add_release(semaphore->outbound, count);
 }
 
@@ -31,7 +37,7 @@ XCCL_INLINE void xccl_signal(const xccl_semaphore_handle *semaphore)
 XCCL_INLINE void xccl_signal_relaxed(const xccl_semaphore_handle *semaphore)
 {
     xccl_jitter(semaphore->context);
-    if (xccl_check_signaller(semaphore) && !xccl_failed(semaphore->context))
+    if (xccl_may_signal(semaphore))
         xccl_add_relaxed(semaphore->outbound, 1);
 }
 
