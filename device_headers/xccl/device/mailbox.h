@@ -223,9 +223,8 @@ XCCL_HELPER void xccl_round_greet(xccl_round *round, uint32_t index, bool ordere
     XCCL_NO_UNROLL
     for (int32_t peer = (int32_t)team.thread; peer < size; peer += (int32_t)team.threads) {
         xccl_jitter(round->mailbox->context);
-        if (ordered)
-            xccl_fence_release(); /* pairs, through the packet, with the peer's acquiring wait below
-                                   */
+        if (ordered) /* pairs, through the packet, with the peer's acquiring wait below */
+            xccl_fence_release();
         xccl_round_send(round, peer, index, 0);
     }
     XCCL_NO_UNROLL

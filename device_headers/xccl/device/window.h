@@ -39,8 +39,8 @@ XCCL_HELPER void xccl_window_look_up(const xccl_window_table *table,
         uint32_t peer = item / XCCL_WINDOW_SHARE_WORDS;
         uint32_t index = item % XCCL_WINDOW_SHARE_WORDS;
         uint64_t view = table->views[places[index % 2].slot][peer];
-        xccl_fence_release(); /* pairs, through this item's packet, with the peer's acquiring wait
-                               */
+        /* Pairs, through this item's packet, with the peer's acquiring wait. */
+        xccl_fence_release();
         if (index < 2)
             peers->buffers[index][peer] = (uint8_t *)(uintptr_t)(view + places[index].offset);
     }
