@@ -8,7 +8,7 @@
 
 #include <xccl/comm.h>
 
-/* A pipe to and a pipe from every other rank. */
+/* A pipe to and a pipe from every other rank. One thread at a time may make calls on it. */
 typedef struct xccl_pipes xccl_pipes;
 
 /* The same on all ranks. A shape with 0 lanes leaves those pipes out. */
@@ -26,7 +26,8 @@ XCCL_API uint64_t xccl_pipe_bytes(xccl_pipe_shape shape);
 XCCL_API xccl_status xccl_pipes_create(xccl_comm *comm, const xccl_pipes_config *config,
                                        xccl_pipes **out);
 
-/* Local. This rank's kernels must have finished with them. Takes NULL. */
+/* Local. This rank's kernels must have finished with them. Gives up a connect that has not
+ * finished, whose peers may then wait until their deadline. Takes NULL. */
 XCCL_API xccl_status xccl_pipes_destroy(xccl_pipes *pipes);
 
 /* Makes the pipes with those of `peers` that are on other hosts and have none yet, and blocks until
@@ -37,11 +38,13 @@ XCCL_API xccl_status xccl_pipes_connect(xccl_pipes *pipes, const int *peers, siz
 /* xccl_pipes_connect in two halves, for a kernel that must serve some peers before others have
  * come. The first waits for nobody, and the handles are valid once it returns: a pipe has no room
  * until both ends are connected, which a thread sees to without a CUDA call. The second blocks
- * until that is so for all, and must come before the next connect. */
+ * until that is so for all or the communicator has failed, and must come before the next connect;
+ * with none started, it returns XCCL_OK. */
 XCCL_API xccl_status xccl_pipes_connect_start(xccl_pipes *pipes, const int *peers, size_t count);
 XCCL_API xccl_status xccl_pipes_connect_finish(xccl_pipes *pipes);
 
-/* Whether the pipes with `peer` exist. */
+/* Whether this rank has its ends of the pipes with `peer`, as it does once a connect has started.
+ */
 XCCL_API bool xccl_pipes_connected(const xccl_pipes *pipes, int peer);
 
 /* This rank's ends of the pipes to and from `peer`. Either output may be NULL. */

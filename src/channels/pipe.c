@@ -25,6 +25,7 @@ size_t xccl_pipe_counter_bytes(xccl_pipe_shape shape)
 static void destroy_pipes(xccl_object *object)
 {
     xccl_pipes *pipes = (xccl_pipes *)object;
+    pipes->is_closing = true;
     (void)xccl_pipes_connect_finish(pipes);
     for (int peer = 0; pipes->crossings && peer < object->comm->topology.size; peer++)
         xccl_crossing_close(object->comm, &pipes->crossings[peer]);

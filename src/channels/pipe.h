@@ -9,6 +9,7 @@
 #include <xccl/port_channel.h>
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 /* What a crossing waits for. Its peer sends its memory, and an empty message once it has this
  * rank's. */
@@ -40,6 +41,7 @@ struct xccl_pipes {
     void *table;               /* their copy in device memory */
     pthread_t connector;
     bool has_connector;
+    atomic_bool is_closing; /* so the connector waits no longer */
 };
 
 /* Of a counter for each lane: a multiple of 128. */

@@ -142,7 +142,7 @@ static xccl_status await_peers(xccl_pipes *pipes)
     double seconds = comm->health->timeout_seconds;
     xccl_deadline deadline = xccl_deadline_after(seconds);
     xccl_status status = XCCL_OK;
-    for (uint32_t turns = 0; status == XCCL_OK; turns++) {
+    for (uint32_t turns = 0; status == XCCL_OK && !pipes->is_closing; turns++) {
         int late = -1;
         bool has_advanced = false;
         status = xccl_health_check(comm->health);

@@ -16,6 +16,8 @@ XCCL_INLINE void send_slots(const pipe_arguments *arguments, xccl_team team)
         const uint64_t *data = data_of(arguments, slot, team);
         if (!xccl_block_all(team.thread != 0 || xccl_lane_await_room(&lane), team))
             return;
+        if (team.thread == 0 && arguments->announces)
+            xccl_lane_announce_words(&lane, slot);
         for (uint32_t i = team.thread; i < words; i += team.threads)
             xccl_lane_put_word(&lane, i, data[i]);
         if (!words)
@@ -34,7 +36,9 @@ XCCL_INLINE void receive_slots(const pipe_arguments *arguments, xccl_team team)
     uint32_t words = arguments->as_words ? arguments->bytes / 8 : 0;
     for (uint32_t slot = 0; slot < arguments->slots; slot++, lane.count++) {
         uint64_t *data = data_of(arguments, slot, team);
-        bool ok = team.thread != 0 || xccl_lane_await_arrival(&lane, &arguments->notes[team.block]);
+        uint64_t *note = &arguments->notes[team.block];
+        bool ok = team.thread != 0 || (arguments->announces ? xccl_lane_await_words(&lane, note)
+                                                            : xccl_lane_await_arrival(&lane, note));
         if (!xccl_block_all(ok, team))
             return;
         for (uint32_t i = team.thread; i < words; i += team.threads)

@@ -14,6 +14,7 @@ typedef struct pipe_arguments {
     uint32_t slots;
     uint32_t bytes;
     bool as_words;
+    bool announces; /* the notes of slots of words */
 } pipe_arguments;
 
 extern const xccl_kernel_code pipe_sender, pipe_receiver;

@@ -55,6 +55,14 @@ MP_CASE(slots_arrive_in_order, .layouts = "2 1+1", .flags = MP_PRIMITIVES_ONLY |
     stream_slots(test, end, 15, false);
 }
 
+MP_CASE(notes_may_be_announced, .layouts = "2 1+1", .environment = "XCCL_TIMEOUT=20",
+        .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)
+{
+    pipe_arguments end = open_end(test);
+    end.announces = true;
+    stream_slots(test, end, 14, true);
+}
+
 MP_CASE(no_packet_outlives_its_lap, .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS,
         .environment = "XCCL_FIRST_COUNT=2147483640")
 {
@@ -77,6 +85,34 @@ MP_CASE(a_lane_that_is_missing_is_an_error, .flags = MP_PRIMITIVES_ONLY | MP_LIS
     end.slots = 1;
     mp_launch(mp_kernel(&pipe_receiver), LANES + 1, 1, &end);
     mp_fails(xccl_comm_synchronize(test->comm, test->stream), XCCL_OUT_OF_RANGE, "the limit is 2");
+}
+
+enum { DESTROY_PIPES, DESTROY_COMM, ABORT, ENDINGS };
+
+/* Rank 1 never connects, and stays until rank 0 is done. */
+MP_CASE(a_connect_may_be_given_up, .layouts = "1+1", .parameters = ENDINGS,
+        .environment = "XCCL_TIMEOUT=600", .seconds = 30,
+        .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)
+{
+    xccl_pipes_config config = usual_config();
+    xccl_pipes *pipes = NULL;
+    int peer = 1;
+    mp_ok(xccl_pipes_create(test->comm, &config, &pipes));
+    mp_barrier();
+    if (test->rank == 0) {
+        mp_ok(xccl_pipes_connect_start(pipes, &peer, 1));
+        if (test->parameter == DESTROY_PIPES) {
+            mp_ok(xccl_pipes_destroy(pipes));
+            mp_ok(xccl_comm_status(test->comm));
+        } else if (test->parameter == DESTROY_COMM) {
+            mp_release(test->comm);
+        } else {
+            mp_ok(xccl_comm_abort(test->comm));
+            mp_fails(xccl_pipes_connect_finish(pipes), XCCL_ABORTED, "");
+            mp_fails(xccl_pipes_connect_start(pipes, &peer, 1), XCCL_ABORTED, "");
+        }
+    }
+    mp_barrier();
 }
 
 static void refuse_shape(const mp_test *test, xccl_pipe_shape shape, xccl_status status,

@@ -1,4 +1,5 @@
 /* Sends, receives and groups. */
+#include "../fake_verbs/fake_verbs.h"
 #include "harness.h"
 #include "peers.h"
 
@@ -195,6 +196,32 @@ MP_CASE(a_group_sends_before_all_peers_have_come, .layouts = "1+1+1 2+1 1+2", .p
     }
     settle(test);
     mp_check_filled(buffer, BYTES, 3);
+}
+
+/* The collective makes its links while the group's pipes are connecting. */
+MP_CASE(a_group_connects_over_infiniband, .layouts = "1+1+1",
+        .needs = MP_NEEDS_THREADS | MP_NEEDS_HOST_BACKEND,
+        .environment = "XCCL_NET=ib XCCL_IB_LIBRARY=" FAKE_VERBS
+                       " | XCCL_NET=ib XCCL_IB_ATOMICS=0 XCCL_IB_LIBRARY=" FAKE_VERBS,
+        .flags = MP_NO_COMM | MP_LISTED_LAYOUTS | MP_FRESH)
+{
+    enum { BYTES = 70001 };
+    fake_verbs_control *fake = fake_verbs_find();
+    if (!fake)
+        mp_skip("this build has no InfiniBand");
+    mp_test on_card = *test;
+    xccl_comm_config config = {.struct_size = sizeof config, .max_blocks = 2};
+    mp_ok(mp_comm_create(&config, &on_card.comm));
+    void *send = filled(BYTES, mp_seed(test->rank, 0));
+    void *recv = mp_buffer(BYTES);
+    mp_ok(xccl_group_start());
+    mp_ok(xccl_barrier(on_card.comm, test->stream));
+    ring(test, on_card.comm, send, recv, BYTES);
+    mp_ok(xccl_group_end());
+    settle(&on_card);
+    mp_check_filled(recv, BYTES, mp_seed(ahead(test, -1), 0));
+    mp_barrier(); /* a send ends before the proxy has carried it */
+    mp_check(xccl_comm_traffic(on_card.comm, XCCL_TRANSPORT_IB) >= BYTES);
 }
 
 /* The first use of the peers falls in the capture, and the replays lap the flags. */

@@ -58,6 +58,8 @@ if check "the probes compile" nvcc -std=c++17 -arch=sm_90 -ptx -Iinclude -Idevic
     probe lane_arrival ld.acquire.sys.global.u64 ld.acquire.sys.global.v2.u64
     probe lane_put_word st.relaxed.sys.global.v2.u64
     probe lane_take_word ld.relaxed.sys.global.v2.u64
+    probe lane_announce st.relaxed.sys.global.v2.u64
+    probe lane_await_words ld.relaxed.sys.global.v2.u64
     probe lane_commit fence.acq_rel.sys st.relaxed.sys.global.v2.u64
     probe lane_release red.release.sys
     probe lane_release_words red.relaxed.sys red.release.sys

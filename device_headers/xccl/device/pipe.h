@@ -12,8 +12,8 @@
  *     lane.count++;
  *
  * A slot carries bytes or words, and both ends must know which. Within a host, words go as packets
- * and spare both ends a fence. One thread makes each call, and calls that return false or end a
- * slot tell the peer nothing once the communicator has failed. */
+ * and spare both ends a fence. One thread makes each call. Once the communicator has failed, a
+ * commit or a release tells the peer nothing, and the waits for room and arrival return false. */
 #ifndef XCCL_DEVICE_PIPE_H
 #define XCCL_DEVICE_PIPE_H
 
@@ -114,40 +114,47 @@ XCCL_INLINE bool xccl_lane_await_room(const xccl_lane *lane)
 {
     bool failed = xccl_failed(lane->pipe->context);
     xccl_spin spin = xccl_spin_begin();
-    while (!xccl_lane_has_room(lane))
-        if (failed || !xccl_lane_spin_again(lane, &spin))
+    while (!xccl_lane_has_room(lane) && !failed)
+        if (!xccl_lane_spin_again(lane, &spin))
             return false;
     xccl_jitter(lane->pipe->context);
-    return !failed;
+    return !failed || xccl_give_up(lane->pipe->context);
 }
 
 XCCL_INLINE bool xccl_lane_await_arrival(const xccl_lane *lane, uint64_t *note)
 {
     bool failed = xccl_failed(lane->pipe->context);
     xccl_spin spin = xccl_spin_begin();
-    while (!xccl_lane_has_arrived(lane, note))
-        if (failed || !xccl_lane_spin_again(lane, &spin))
+    while (!xccl_lane_has_arrived(lane, note) && !failed)
+        if (!xccl_lane_spin_again(lane, &spin))
             return false;
     xccl_jitter(lane->pipe->context);
-    return !failed;
+    return !failed || xccl_give_up(lane->pipe->context);
 }
 
-/* Two short cuts for a slot of words, where the handle has no port. The first shows the note of a
- * slot that has room at once; xccl_lane_commit_words must still follow, with the same note. */
+/* A short cut for a slot of words: shows its note ahead of the commit, or with a port does nothing.
+ * It does not look for a failure, so call it only after xccl_lane_await_room has returned true. The
+ * same thread must still call xccl_lane_commit_words, with the same note. */
 XCCL_INLINE void xccl_lane_announce_words(const xccl_lane *lane, uint64_t note)
 {
+    if (lane->pipe->port)
+        return;
     xccl_jitter_packet(lane->pipe->context);
     xccl_store_pair(xccl_lane_head(lane), xccl_packet16(note, xccl_lane_flag(lane)));
 }
 
-/* The second waits for the note and acquires nothing, so other threads may take words meanwhile. */
+/* xccl_lane_await_arrival for a slot of words, announced or committed. Without a port it waits as
+ * xccl_packet16_wait does and acquires nothing, and other threads may take words meanwhile. */
 XCCL_INLINE bool xccl_lane_await_words(const xccl_lane *lane, uint64_t *note)
 {
+    if (lane->pipe->port)
+        return xccl_lane_await_arrival(lane, note);
     return xccl_packet16_wait(lane->pipe->context, lane->pipe->peer, xccl_lane_head(lane),
                               xccl_lane_flag(lane), false, note);
 }
 
-/* Writes word `index`, below the shape's `words`, of a slot that has room. */
+/* Writes word `index`, below the shape's `words`, of a slot that has room. Without a port it goes
+ * at once, even after a failure: xccl_lane_await_room or xccl_failed tells of that. */
 XCCL_INLINE void xccl_lane_put_word(const xccl_lane *lane, uint32_t index, uint64_t word)
 {
     xccl_jitter_packet(lane->pipe->context);
@@ -195,8 +202,10 @@ XCCL_INLINE void xccl_lane_hand_over(const xccl_lane *lane, uint32_t bytes, bool
 {
     const xccl_pipe_handle *pipe = lane->pipe;
     xccl_jitter(pipe->context);
-    if (xccl_failed(pipe->context))
+    if (xccl_failed(pipe->context)) {
+        xccl_give_up(pipe->context);
         return;
+    }
     pipe->counts[xccl_lane_counter(lane)] = lane->count + 1;
     if (pipe->port) {
         xccl_lane_ship(*lane, bytes, note);
@@ -236,8 +245,10 @@ XCCL_INLINE void xccl_lane_hand_back(const xccl_lane *lane, bool packets)
 {
     const xccl_pipe_handle *pipe = lane->pipe;
     xccl_jitter(pipe->context);
-    if (xccl_failed(pipe->context))
+    if (xccl_failed(pipe->context)) {
+        xccl_give_up(pipe->context);
         return;
+    }
     pipe->counts[xccl_lane_counter(lane)] = lane->count + 1;
     if (pipe->port) {
         xccl_lane_report(*lane);

@@ -52,7 +52,8 @@ XCCL_INLINE void put_words(const xccl_lane *lane, const uint8_t *from, uint32_t 
     for (uint32_t i = first; i < words_in(bytes); i += stride) {
         bool failed = xccl_failed(lane->pipe->context);
         uint64_t word = read_word(from, bytes, i);
-        if (!failed)
+        /* A port's words go only with the commit, which may miss a failure that was seen here. */
+        if (!failed || lane->pipe->port)
             xccl_lane_put_word(lane, i, word);
     }
 }
