@@ -213,6 +213,35 @@ MP_CASE(random_calls_share_its_scratch, .layouts = "2 4 2+1", .fewest_ranks = 2,
     }
 }
 
+/* Once every rank has its data, the network has carried `bytes` more from this one, and the heads
+ * of their slots. */
+static void check_traffic(const mp_test *test, uint64_t *total, uint64_t bytes)
+{
+    uint64_t before = *total;
+    mp_ok(xccl_comm_synchronize(test->comm, test->stream));
+    mp_barrier();
+    *total = xccl_comm_traffic(test->comm, xccl_comm_topology(test->comm)->network);
+    mp_note("%zu bytes crossed for %zu", (size_t)(*total - before), (size_t)bytes);
+    mp_check(*total - before >= bytes && *total - before <= bytes + bytes / 100);
+}
+
+MP_CASE(rows_and_messages_cross_the_network_once, .layouts = "1+1 2+2", .flags = MP_LISTED_LAYOUTS)
+{
+    enum { BYTES = 1800016 };
+    int neighbours = test->size / 2;
+    exchange *state = open_exchange(test, BYTES, (size_t)test->size, (size_t)test->size);
+    uint64_t total = xccl_comm_traffic(test->comm, xccl_comm_topology(test->comm)->network);
+    for (int sender = 0; sender < test->size; sender++)
+        for (int receiver = 0; receiver < test->size; receiver++)
+            state->counts[sender][receiver] = 1;
+    load(state);
+    mp_ok(call(state));
+    check(state);
+    check_traffic(test, &total, (uint64_t)neighbours * BYTES);
+    shift(test, state->send, state->recv, BYTES, neighbours);
+    check_traffic(test, &total, BYTES);
+}
+
 /* One rank has no tokens. With `crowded`, every token's first choice is expert 5. */
 static void route(exchange *state, size_t tokens, bool crowded, uint64_t *random)
 {
