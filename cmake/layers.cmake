@@ -6,6 +6,7 @@ set_target_properties(xccl_headers PROPERTIES EXPORT_NAME headers)
 target_include_directories(xccl_headers INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/device_headers>)
+target_link_libraries(xccl_headers INTERFACE m) # on the host backend, device functions call it
 
 # xccl_add_layer(<folder> [PUBLIC_API_ONLY] <source>...) makes the target xccl_<folder>.
 # A layer includes another as "folder/file.h", unless it is held to the public headers.
@@ -27,7 +28,7 @@ function(xccl_link_layers)
   add_library(xccl_static STATIC ${objects})
   foreach(library xccl xccl_static)
     add_library(xccl::${library} ALIAS ${library})
-    target_link_libraries(${library} PUBLIC xccl_headers PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+    target_link_libraries(${library} PUBLIC xccl_headers PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
     set_target_properties(${library} PROPERTIES OUTPUT_NAME xccl LINKER_LANGUAGE C)
   endforeach()
   set(exports ${PROJECT_SOURCE_DIR}/src/exports.map)
