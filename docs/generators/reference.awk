@@ -74,7 +74,7 @@ in_macro { in_macro = /\\$/; next }
 # A macro's comment stays if it speaks of functions that the macro makes.
 /^#/ {
     in_macro = /\\$/
-    if (/^#define XCCL_VERSION_[A-Z]+ /)
+    if (/^#define XCCL_(VERSION_[A-Z]+|TAG_RESERVED|TRACE_MAGIC) /)
         code = code $0 "\n"
     else if (comment !~ /^`xccl_/ && entries)
         comment = ""
@@ -85,7 +85,7 @@ in_macro { in_macro = /\\$/; next }
 
 /^$/ { if (!in_braces) end_entry(); next }
 /^XCCL_[A-Z_]+\(|^extern "C"|^}$/ { next }
-/^XCCL_(OUTLINE_)?HELPER/ { hidden = 1 }
+/^XCCL_(OUTLINE_)?HELPER|\/\* not API \*\/$/ { hidden = 1 }
 
 $0 == "{" {
     sub(/\n$/, ";\n", code)
