@@ -81,6 +81,28 @@ MP_CASE(every_operation, .most_ranks = 2, .parameters = RIGHT_PLANS,
     run_rounds(test, &right_plans[test->parameter], 4 + 8 * (size_t)test->rank);
 }
 
+/* Neither rank maps the other's buffer, so only one sees that it is not aligned. */
+MP_CASE(ranks_differ_in_alignment, .most_ranks = 2, .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS,
+        .environment = "XCCL_HOST_TEAM=8x1")
+{
+    enum { BYTES = 256 << 10 };
+    // clang-format off
+    static const plan_template text = {SIMPLE,
+        {MOVE(put, OWN(i, "^"), PEER_SCRATCH("0")) MEET
+         MOVE(res, OWN(i, "@") "," OWN(s, "0"), OWN(i, "@") "," PEER_SCRATCH("1")) MEET
+         MOVE(copy, OWN(s, "1"), OWN(i, "^"))}};
+    // clang-format on
+    xccl_plan_binding *binding = NULL;
+    uint8_t *buffer = mp_buffer_of(MP_DEVICE_MEMORY, BYTES, 4 * (size_t)test->rank);
+    mp_ok(xccl_plan_bind(test->comm, load(&text), buffer, buffer, BYTES, &binding));
+    mp_copy(buffer, values(XCCL_FLOAT32, test->rank, 1, BYTES, 0), BYTES);
+    mp_ok(xccl_plan_run(binding, BYTES, XCCL_FLOAT32, XCCL_SUM, test->stream));
+    mp_ok(xccl_comm_synchronize(test->comm, test->stream));
+    mp_same(buffer, values(XCCL_FLOAT32, 0, 2, BYTES, 0), BYTES);
+    mp_barrier();
+    mp_ok(xccl_plan_unbind(binding));
+}
+
 /* ThreadSanitizer cannot follow the order that packets get from a socket. */
 MP_CASE(only_ports_cross_hosts, .layouts = "1+1", .needs = MP_NEEDS_PROCESSES,
         .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)

@@ -42,14 +42,14 @@ static bool is_aligned(const xccl_plan_binding *binding, const xccl_plan_scale *
     return (binding->odd_bits | scale->chunk | scale->window) % 16 == 0;
 }
 
-static size_t kernel_for(const xccl_plan_binding *binding, const xccl_plan_arguments *arguments)
+/* The same on all ranks. One with ragged buffers or a long program takes the last instead. */
+static size_t best_kernel(const xccl_plan *plan, const xccl_plan_arguments *arguments)
 {
     static const xccl_dtype sums[XCCL_PLAN_SUMS] = {XCCL_FLOAT32, XCCL_FLOAT16, XCCL_BFLOAT16};
-    const xccl_plan *plan = binding->plan;
     bool rare_packets = plan->traits.packets &&
                         (arguments->fences_packets ||
                          plan->scratch_chunks * arguments->scale.chunk >= XCCL_PLAN_LONG_BYTES);
-    if (!arguments->caches_program || !arguments->aligned || rare_packets)
+    if (rare_packets)
         return XCCL_PLAN_KERNELS - 1;
     size_t index = 0;
     while (
@@ -59,6 +59,7 @@ static size_t kernel_for(const xccl_plan_binding *binding, const xccl_plan_argum
     return index;
 }
 
+/* It sets the number of copies, on which ranks must agree. */
 static pace pace_of(const xccl_plan *plan, size_t kernel)
 {
     if (kernel >= XCCL_PLAN_SUMS) /* arithmetic bounds it */
@@ -108,9 +109,10 @@ xccl_status xccl_plan_run(xccl_plan_binding *binding, size_t bytes, xccl_dtype d
     arguments.dtype = dtype;
     arguments.op = op;
     arguments.aligned = is_aligned(binding, &arguments.scale);
-    size_t kernel = kernel_for(binding, &arguments);
+    size_t best = best_kernel(binding->plan, &arguments);
+    size_t kernel = arguments.aligned && arguments.caches_program ? best : XCCL_PLAN_KERNELS - 1;
     xccl_launch_config config =
-        shape_launch(binding, bytes, pace_of(binding->plan, kernel), &arguments);
+        shape_launch(binding, bytes, pace_of(binding->plan, best), &arguments);
     config.stream = stream;
     status = xccl_launch(binding->kernels[kernel], &config, &arguments);
     /* Peers may have begun, and would take this rank's next call for this one. */
