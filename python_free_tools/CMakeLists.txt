@@ -5,7 +5,7 @@ add_library(xccl_command_objects OBJECT
   info/roster.c info/survey.c info/system.c
   launch/environment.c launch/job.c launch/layout.c launch/mps.c launch/process.c
   launch/supervisor.c
-  trace/recording.c trace/summary.c trace/timeline.c trace/trace.c
+  trace/lateness.c trace/recording.c trace/summary.c trace/timeline.c trace/trace.c
   perf/bench.c perf/measure.c perf/options.c perf/perf.c perf/report.c perf/sweep.c perf/verify.c
   perf/chart.c perf/chart_svg.c perf/rival.c perf/workload.c
   tune/findings.c tune/search.c tune/tune.c

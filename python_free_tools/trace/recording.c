@@ -42,6 +42,15 @@ static xccl_status read_header(FILE *file, const char *path, xccl_trace_header *
     return XCCL_OK;
 }
 
+static int by_beginning(const void *left, const void *right)
+{
+    const xccl_trace_event *a = left;
+    const xccl_trace_event *b = right;
+    if (a->begin_ns != b->begin_ns)
+        return a->begin_ns < b->begin_ns ? -1 : 1;
+    return (a->end_ns < b->end_ns) - (a->end_ns > b->end_ns); /* the outer of two spans first */
+}
+
 static xccl_status read_events(FILE *file, const char *path, xccl_rank_trace *trace)
 {
     size_t count = trace->header.events;
@@ -50,17 +59,16 @@ static xccl_status read_events(FILE *file, const char *path, xccl_rank_trace *tr
         return xccl_fail(XCCL_NO_MEMORY, "no memory for the events of %s", path);
     if (fread(trace->events, sizeof *trace->events, count, file) != count)
         return xccl_fail(XCCL_SYSTEM_ERROR, "cannot read %s", path);
-    trace->first_ns = UINT64_MAX;
     for (xccl_trace_event *event = trace->events; event < trace->events + count; event++) {
         event->label[sizeof event->label - 1] = '\0';
         if (event->end_ns < event->begin_ns)
             event->end_ns = event->begin_ns;
         if (event->peer < 0 || event->peer >= trace->header.size)
             event->peer = -1;
-        if (event->begin_ns < trace->first_ns)
-            trace->first_ns = event->begin_ns;
     }
-    return XCCL_OK;
+    qsort(trace->events, count, sizeof *trace->events, by_beginning);
+    trace->first_ns = count ? trace->events[0].begin_ns : UINT64_MAX;
+    return xccl_rank_trace_find_stays(trace);
 }
 
 static xccl_status read_file(const char *folder, const char *name, xccl_rank_trace *trace)
@@ -142,7 +150,9 @@ xccl_status xccl_recording_read(const char *folder, xccl_recording *out)
 
 void xccl_recording_free(xccl_recording *recording)
 {
-    for (size_t i = 0; i < recording->count; i++)
+    for (size_t i = 0; i < recording->count; i++) {
         free(recording->ranks[i].events);
+        free(recording->ranks[i].stays);
+    }
     free(recording->ranks);
 }

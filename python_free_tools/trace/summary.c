@@ -14,6 +14,7 @@ typedef struct pair {
     uint64_t total_ns;
     uint64_t longest_ns;
     uint64_t waits;
+    uint64_t until_ns; /* time in which several waits overlap counts once */
 } pair;
 
 typedef struct tally {
@@ -23,6 +24,11 @@ typedef struct tally {
     uint64_t events;
     uint64_t dropped;
 } tally;
+
+static uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
 
 static void offer(tally *sums, pair candidate)
 {
@@ -35,7 +41,8 @@ static void offer(tally *sums, pair candidate)
     }
 }
 
-static void count_rank(tally *sums, const xccl_rank_trace *trace)
+static void count_rank(tally *sums, const xccl_rank_trace *trace, const xccl_rank_trace *first,
+                       const xccl_rank_trace *end)
 {
     memset(sums->of_waiter, 0, sizeof sums->of_waiter);
     sums->events += trace->header.events;
@@ -43,13 +50,20 @@ static void count_rank(tally *sums, const xccl_rank_trace *trace)
     for (uint64_t i = 0; i < trace->header.events; i++) {
         const xccl_trace_event *event = &trace->events[i];
         bool is_wait = event->kind == XCCL_TRACE_KERNEL_WAIT || event->kind == XCCL_TRACE_HOST_WAIT;
-        if (!is_wait || event->peer < 0 || event->peer == trace->header.rank)
+        int peer = is_wait ? xccl_rank_trace_blame(trace, event, first, end) : -1;
+        if (peer < 0)
             continue;
+        pair *sum = &sums->of_waiter[peer];
         uint64_t length = event->end_ns - event->begin_ns;
-        pair *sum = &sums->of_waiter[event->peer];
-        *sum = (pair){trace->header.rank, event->peer, sum->total_ns + length,
-                      length > sum->longest_ns ? length : sum->longest_ns, sum->waits + 1};
-        sums->waited_for_ns[event->peer] += length;
+        uint64_t from = larger(event->begin_ns, sum->until_ns);
+        uint64_t until = larger(event->end_ns, sum->until_ns);
+        *sum = (pair){trace->header.rank,
+                      peer,
+                      sum->total_ns + (until - from),
+                      larger(length, sum->longest_ns),
+                      sum->waits + 1,
+                      until};
+        sums->waited_for_ns[peer] += until - from;
     }
     for (int peer = 0; peer < trace->header.size; peer++)
         offer(sums, sums->of_waiter[peer]);
@@ -81,8 +95,10 @@ xccl_status xccl_recording_summarise(const xccl_recording *recording, FILE *stre
     const xccl_rank_trace *end = recording->ranks + recording->count;
     for (const xccl_rank_trace *first = recording->ranks, *next; first < end; first = next) {
         memset(sums, 0, sizeof *sums);
-        for (next = first; next < end && next->communicator == first->communicator; next++)
-            count_rank(sums, next);
+        for (next = first; next < end && next->communicator == first->communicator;)
+            next++;
+        for (const xccl_rank_trace *trace = first; trace < next; trace++)
+            count_rank(sums, trace, first, next);
         fprintf(stream, "communicator %d: %" PRIu64 " events from %td of %d ranks\n",
                 first->communicator, sums->events, next - first, first->header.size);
         if (sums->dropped)

@@ -53,6 +53,27 @@ mkdir "$scratch/stored"
 } >"$scratch/stored/old.xccltrace"
 check "a trace of 0.1.0" ends 0 "rank 0 was waited for longest.* 3\.0+ ms" "$xccl" trace "$scratch/stored"
 
+# one_event FOLDER RANK FROM_MS TO_MS KIND PEER writes the trace of one of 4 ranks.
+one_event() {
+    mkdir -p "$scratch/$1"
+    {
+        printf 'xccltrc\0' && little 4 1 "$2" 4 0 && little 8 77 1 0
+        little 8 $(($3 * 1000000)) $(($4 * 1000000)) 0 && little 4 "$6" && little 2 "$5" 0
+        little 8 0 0 0 0
+    } >"$scratch/$1/$2.xccltrace"
+}
+# Rank 3 comes at 50 ms. Around a ring, each rank waits a little longer than the one before it.
+one_event ring 3 50 51 3 -1
+one_event packets 3 50 51 3 -1
+for rank in 0 1 2; do
+    one_event ring $rank 10 $((52 + rank)) 4 $(((rank + 3) % 4))
+    one_event packets $rank 10 $((52 + rank)) 4 -1
+done
+for folder in ring packets; do
+    check "the late rank is found: $folder" \
+        ends 0 "rank 3 was waited for longest: 129\.0+ ms" "$xccl" trace "$scratch/$folder"
+done
+
 files=("$scratch"/full/*.xccltrace)
 mkdir "$scratch/bad"
 damaged() { ends 1 "$1" "$xccl" trace "$scratch/bad"; }
