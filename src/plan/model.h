@@ -100,6 +100,7 @@ typedef struct xccl_plan_rank {
 typedef struct xccl_plan_traits {
     bool packets;
     bool plain_scratch;
+    bool whole_scratch; /* an operand there is taken at once, not in a pipeline's passes */
     bool plain_remote;  /* a rank touches another's plain data */
     bool loads_callers; /* a rank loads another's input or output */
     bool ports;

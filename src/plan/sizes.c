@@ -95,5 +95,9 @@ size_t xccl_plan_fit(const xccl_plan *plan, size_t bytes)
     uint64_t step = plan->info.step_bytes;
     uint64_t fewest = plan->info.min_bytes ? (plan->info.min_bytes - 1) / step + 1 : 1;
     uint64_t steps = xccl_min(bytes, plan->info.max_bytes) / step;
+    /* Only a pipeline's passes can wrap around scratch of a fixed size. */
+    uint64_t window = xccl_plan_scale_for(plan, 0).window;
+    if (window && plan->traits.whole_scratch)
+        steps = xccl_min(steps, window / plan->alignment);
     return xccl_min(steps < fewest ? fewest : steps, UINT64_MAX / step) * step;
 }

@@ -65,6 +65,7 @@ static void note_operation(xccl_plan *plan, int32_t rank, const xccl_plan_operat
                                  i % (operation->sources + operation->sinks) < operation->sources;
         traits->plain_scratch |=
             !operand.chunks.packets && operand.chunks.buffer == XCCL_PLAN_SCRATCH;
+        traits->whole_scratch |= !operation->cut.unit && operand.chunks.buffer == XCCL_PLAN_SCRATCH;
     }
     if (operation->sources < 2)
         return;

@@ -106,7 +106,8 @@ static const plan_template right_plans[] = {
     {PACKETS, {SUM_BY_PACKETS}},
     {SIMPLE, {STEP(rlxsignal, ON(memory, 0)) STEP(rlxwait, ON(memory, 0))
               MOVE(glres, ALL("@"), ALL("@")) MEET}},
-    {SIMPLE, {MEET MOVE(glre, ALL("@"), OWN(s, "0")) MOVE(gstore, OWN(s, "0"), ALL("@")) MEET}},
+    {SIMPLE, {MEET STEP(glre, ON(switch, 0) ",'buffer_offset':@,'size':1,'dst_chunk':" OWN(s, "0"))
+              MOVE(gstore, OWN(s, "0"), ALL("@")) MEET}},
     {SIMPLE, {MEET MOVE(get, PEER_INPUT("@"), OWN(s, "0"))
               MOVE(res, OWN(i, "@") "," OWN(s, "0"), OWN(i, "@") "," PEER_INPUT("@")) MEET}},
     /* Two blocks release one semaphore. */

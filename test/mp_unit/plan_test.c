@@ -167,6 +167,20 @@ static xccl_plan *load_handover(bool stuck)
     return load_custom(SIMPLE, stuck ? HANDOVER(ACQUIRE) : HANDOVER(""));
 }
 
+/* Rank 0 sums the inputs of all three ranks into the outputs of ranks 0 and 2. */
+static xccl_plan *load_two_groups(void)
+{
+#define GROUPS(id, more, steps) \
+    "{'id':" #id ",'input_chunks':1,'output_chunks':1,'scratch_chunks':0,'channels':[" \
+    "{'channel_type':'switch','buffer_type':'i','rank_groups':[{'ranks':[0,1,2]}]}" more "]," \
+    "'threadblocks':[" steps "]}"
+#define PAIR ",{'channel_type':'switch','buffer_type':'o','rank_groups':[{'ranks':[0,2]}]}"
+    return load_custom(SIMPLE,
+        GROUPS(0, PAIR, "{'id':0,'channels':[{'channel_type':'switch','channel_ids':[0,1]}],'ops':["
+               MOVE(glres, ALL("0"), "{'switch_channel_id':1,'index':0,'size':1}") "{'name':'nop'}]}") ","
+        GROUPS(1, "", "") "," GROUPS(2, PAIR, ""));
+}
+
 /* Each rank takes `count` steps, of which the first and the last bring its input to its output. */
 static xccl_plan *load_long(int count)
 {
@@ -196,6 +210,25 @@ MP_CASE(a_long_program, .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)
     mp_ok(xccl_plan_run(binding, 256, XCCL_FLOAT32, XCCL_SUM, test->stream));
     mp_ok(xccl_comm_synchronize(test->comm, test->stream));
     mp_check_filled(recv, 256, mp_seed(test->rank, 0));
+    mp_ok(xccl_plan_unbind(binding));
+}
+
+MP_CASE(a_switch_sum_goes_to_a_smaller_group, .layouts = "3",
+        .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)
+{
+    void *send = mp_buffer(256);
+    void *recv = mp_buffer(256);
+    xccl_plan_binding *binding = NULL;
+    mp_copy(send, values(XCCL_UINT32, test->rank, 1, 256, 0), 256);
+    mp_poison(recv, 256);
+    mp_ok(xccl_plan_bind(test->comm, load_two_groups(), send, recv, 256, &binding));
+    mp_ok(xccl_plan_run(binding, 256, XCCL_UINT32, XCCL_SUM, test->stream));
+    mp_ok(xccl_comm_synchronize(test->comm, test->stream));
+    mp_barrier();
+    if (test->rank == 1)
+        mp_check_poisoned(recv, 256);
+    else
+        mp_same(recv, values(XCCL_UINT32, 0, 3, 256, 0), 256);
     mp_ok(xccl_plan_unbind(binding));
 }
 

@@ -190,6 +190,22 @@ START_TEST(sizes_are_fitted)
 }
 END_TEST
 
+/* Each of the 4 chunks of scratch has 16 MiB, and a message has 2 chunks. */
+START_TEST(only_pipelines_are_fitted_past_their_scratch)
+{
+    if (!reads_plans())
+        return;
+#define STAGE MOVE(copy, OWN(i, "0"), OWN(s, "3"))
+    const plan_template plans[] = {{SIMPLE ",'reuse_resources':true", {STAGE}},
+                                   {SIMPLE ",'reuse_resources':true", {PIPELINE(4096, STAGE)}}};
+    xccl_plan *plan = NULL;
+    unit_ok(plan_make(&plans[_i], &plan));
+    ck_assert_uint_eq(xccl_plan_fit(plan, 1 << 30), _i ? 1 << 30 : 32 << 20);
+    unit_ok(xccl_plan_takes(plan, xccl_plan_fit(plan, 1 << 30)));
+    xccl_plan_destroy(plan);
+}
+END_TEST
+
 UNIT_SUITE(plan)
 {
     tcase_add_loop_test(tests, right_plans_are_proved, 0, RIGHT_PLANS);
@@ -198,4 +214,5 @@ UNIT_SUITE(plan)
     tcase_add_loop_test(tests, other_spellings_read_alike, 0, UNIT_COUNT(spellings));
     tcase_add_test(tests, limits_are_refused_unread);
     tcase_add_test(tests, sizes_are_fitted);
+    tcase_add_loop_test(tests, only_pipelines_are_fitted_past_their_scratch, 0, 2);
 }

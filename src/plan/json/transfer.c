@@ -46,12 +46,12 @@ static void read_remote(const xccl_plan_scope *scope, const xccl_field *field,
     add_operand(scope, field, remote->rank, chunks, list);
 }
 
-static void read_switch(const xccl_plan_scope *scope, const xccl_field *field,
+/* The number at `key` is a position among the block's switch channels. */
+static void read_switch(const xccl_plan_scope *scope, const xccl_field *field, const char *key,
                         xccl_plan_chunks chunks, operand_list *list)
 {
     xccl_plan_numbers numbers = scope->block_channels[XCCL_PLAN_SWITCH];
-    uint32_t position =
-        xccl_field_index(field, "switch_channel_id", numbers.count, "the block's switch channels");
+    uint32_t position = xccl_field_index(field, key, numbers.count, "the block's switch channels");
     if (!xccl_field_ok(field))
         return;
     const xccl_plan_group *group = &scope->groups[numbers.of[position]];
@@ -60,28 +60,48 @@ static void read_switch(const xccl_plan_scope *scope, const xccl_field *field,
         add_operand(scope, field, group->ranks[i], chunks, list);
 }
 
+static void read_operand(const xccl_plan_scope *scope, const xccl_field *field, int letter,
+                         xccl_plan_medium medium, operand_list *list)
+{
+    xccl_plan_chunks chunks = {.packets = isupper(letter)};
+    chunks.index = (uint32_t)xccl_field_number(field, "index", 0, INT32_MAX);
+    chunks.count = (uint32_t)xccl_field_number(field, "size", 0, INT32_MAX);
+    if (tolower(letter) == 'r') {
+        read_remote(scope, field, medium, chunks, list);
+    } else if (tolower(letter) == 'w') {
+        read_switch(scope, field, "switch_channel_id", chunks, list);
+    } else {
+        chunks.buffer = (uint8_t)xccl_field_choice(field, "type", XCCL_PLAN_BUFFER_NAMES);
+        add_operand(scope, field, scope->rank, chunks, list);
+    }
+}
+
 static void read_list(const xccl_plan_scope *scope, const xccl_field *field, const char *letters,
                       xccl_plan_medium medium, operand_list *list)
 {
     uint32_t kinds = (uint32_t)strcspn(letters, "*");
     uint32_t count = letters[kinds] ? xccl_field_length(field, kinds - 1, XCCL_PLAN_MAX_LIST)
                                     : xccl_field_length(field, kinds, kinds);
-    list->count = 0;
     for (uint32_t i = 0; i < count && xccl_field_ok(field); i++) {
         xccl_field item = xccl_field_item(field, i);
-        int letter = (unsigned char)letters[i < kinds ? i : kinds - 1];
-        xccl_plan_chunks chunks = {.packets = isupper(letter)};
-        chunks.index = (uint32_t)xccl_field_number(&item, "index", 0, INT32_MAX);
-        chunks.count = (uint32_t)xccl_field_number(&item, "size", 0, INT32_MAX);
-        if (tolower(letter) == 'r') {
-            read_remote(scope, &item, medium, chunks, list);
-        } else if (tolower(letter) == 'w') {
-            read_switch(scope, &item, chunks, list);
-        } else {
-            chunks.buffer = (uint8_t)xccl_field_choice(&item, "type", XCCL_PLAN_BUFFER_NAMES);
-            add_operand(scope, &item, scope->rank, chunks, list);
-        }
+        read_operand(scope, &item, (unsigned char)letters[i < kinds ? i : kinds - 1], medium, list);
     }
+}
+
+/* MSCCL++'s generator gives the operands of a glre keys of their own. */
+static void read_load_reduce(const xccl_plan_scope *scope, const xccl_field *field,
+                             operand_list *sources, operand_list *sinks)
+{
+    xccl_plan_chunks chunks = {0};
+    chunks.index = (uint32_t)xccl_field_number(field, "buffer_offset", 0, INT32_MAX);
+    chunks.count = (uint32_t)xccl_field_number(field, "size", 0, INT32_MAX);
+    xccl_field channels = xccl_field_member(field, "channel_ids");
+    if (xccl_field_length(&channels, 1, 1) == 0)
+        return;
+    xccl_field channel = xccl_field_item(&channels, 0);
+    read_switch(scope, &channel, NULL, chunks, sources);
+    xccl_field sink = xccl_field_member(field, "dst_chunk");
+    read_operand(scope, &sink, 'l', XCCL_PLAN_SWITCH, sinks);
 }
 
 static void arrange(const operand_list *sources, const operand_list *sinks,
@@ -105,8 +125,13 @@ void xccl_plan_read_transfers(const xccl_plan_scope *scope, const xccl_field *fi
     xccl_field sink_field = xccl_field_member(field, "dst_buff");
     operand_list sources;
     operand_list sinks;
-    read_list(scope, &source_field, form.sources, operation->medium, &sources);
-    read_list(scope, &sink_field, form.sinks, operation->medium, &sinks);
+    sources.count = sinks.count = 0;
+    if (strcmp(operation->name, "glre") == 0 && !source_field.value) {
+        read_load_reduce(scope, field, &sources, &sinks);
+    } else {
+        read_list(scope, &source_field, form.sources, operation->medium, &sources);
+        read_list(scope, &sink_field, form.sinks, operation->medium, &sinks);
+    }
     if (form.paired && strchr(form.sources, '*') && sources.count != sinks.count)
         xccl_field_refuse(&sink_field, "has %u entries, but src_buff has %u", sinks.count,
                           sources.count);

@@ -86,6 +86,8 @@ static void add_transfers(xccl_plan_draft *draft, const xccl_plan_operation *ope
     step->from_switch = xccl_binding_switch(draft->binding, operation, 0, operation->sources);
     step->to_switch =
         xccl_binding_switch(draft->binding, operation, operation->sources, operation->sinks);
+    if ((!step->from_switch && step->sources > 1) || (!step->to_switch && step->sinks > 1))
+        step->from_switch = step->to_switch = NULL; /* a switch step has one end on each side */
     step->count = 0;
     for (uint32_t i = 0; i < operation->transfers; i++)
         step->count += add_ends(draft, operation, &operation->operands[i * each]);
