@@ -20,9 +20,6 @@ foreach(name put_signal allgather allreduce packets port_channel proxy_request s
   xccl_add_kernels(example_${name} ${name}.c)
 endforeach()
 
-add_example(fused_norm fused_norm/main.c)
-xccl_add_kernels(example_fused_norm fused_norm/fused.c fused_norm/norm.c)
-
 add_example(experts experts/main.c)
 xccl_add_kernels(example_experts experts/exchange.c experts/model.c)
 
@@ -32,6 +29,15 @@ if(architectures)
   set(CMAKE_CUDA_ARCHITECTURES ${architectures})
   enable_language(CUDA)
   add_example(cuda_runtime cuda_runtime.cu)
+  add_library(example_clustered STATIC fused_norm/clustered.cu)
   # The flags of xccl's own build are for a C compiler.
-  set_target_properties(example_cuda_runtime PROPERTIES COMPILE_OPTIONS "" CUDA_STANDARD 17)
+  set_target_properties(example_cuda_runtime example_clustered
+                        PROPERTIES COMPILE_OPTIONS "" CUDA_STANDARD 17)
+else()
+  add_library(example_clustered STATIC fused_norm/no_clusters.c)
 endif()
+target_link_libraries(example_clustered PRIVATE xccl::xccl)
+
+add_example(fused_norm fused_norm/main.c)
+xccl_add_kernels(example_fused_norm fused_norm/fused.c fused_norm/norm.c)
+target_link_libraries(example_fused_norm PRIVATE example_clustered)

@@ -6,7 +6,7 @@
 
 #include "../bfloat16.h"
 #include "../timing.h"
-#include "norm.h"
+#include "clustered.h"
 
 enum { MOST_TOKENS = 128, MOST_WIDTH = 8192, MOST_NUMBERS = MOST_TOKENS * MOST_WIDTH, TAG = 1 };
 
@@ -18,7 +18,8 @@ typedef struct layer {
     uint32_t threads;    /* in a block of a fused kernel */
     uint32_t blocks;     /* the most in a launch */
     xccl_kernel *fused, *separate;
-    fused_arguments scratch; /* all but its `norm` */
+    fused_arguments scratch;     /* all but its `norm` */
+    xccl_mailbox_handle mailbox; /* of the clustered kernel; all zero where that cannot run */
     norm_arguments norm;
     uint64_t *input, *sum, *weight;
     void *allocations[5];
@@ -36,6 +37,11 @@ static void queue_fused(void *state)
 {
     layer *self = state;
     const norm_arguments *all = &self->norm;
+    if (self->mailbox.size && all->tokens <= CLUSTERED_TOKENS &&
+        all->tokens * all->words * (uint32_t)self->mailbox.size <= CLUSTERED_WORDS) {
+        check(queue_clustered(all, &self->mailbox, self->stream));
+        return;
+    }
     uint32_t batch = self->blocks >> self->scratch.shift;
     for (uint32_t first = 0; first < all->tokens; first += batch) {
         fused_arguments arguments = self->scratch;
@@ -212,6 +218,19 @@ static void load_kernels(layer *self)
     self->blocks = self->gpu ? self->processors * 512 / GPU_THREADS : 8;
 }
 
+/* All ranks take the clustered kernel, or none does. */
+static void make_mailbox(layer *self)
+{
+    int ordinal = xccl_device_get_info(xccl_comm_device(self->comm))->ordinal;
+    xccl_status able = self->gpu && prepare_clusters(ordinal) ? XCCL_OK : XCCL_UNSUPPORTED;
+    if (xccl_bootstrap_agree(xccl_comm_bootstrap(self->comm), able) != XCCL_OK)
+        return;
+    xccl_mailbox *mailbox;
+    check(xccl_mailbox_create(self->comm, CLUSTERED_TOKENS * CLUSTER_BLOCKS,
+                              MOST_WIDTH / LANES / CLUSTER_BLOCKS, &mailbox));
+    check(xccl_mailbox_get_handle(mailbox, &self->mailbox));
+}
+
 int main(int argc, char **argv)
 {
     bool timed = wants_times(argc, argv);
@@ -224,6 +243,7 @@ int main(int argc, char **argv)
 
     xccl_device *device = xccl_comm_device(self.comm);
     load_kernels(&self);
+    make_mailbox(&self);
 
     size_t words = MOST_NUMBERS / LANES;
     uint64_t *memory = allocate(&self, 5 * words * sizeof(uint64_t));

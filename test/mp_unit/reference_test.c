@@ -1,4 +1,4 @@
-/* Holds the reference to answers worked out by hand. */
+/* Holds the reference to answers that are written out here. */
 #include "harness.h"
 #include "reference_collective.h"
 
