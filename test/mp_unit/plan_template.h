@@ -56,7 +56,7 @@ static inline void plan_write_rank(FILE *out, const plan_template *plan)
           "'channels':[{'channel_type':'memory','connected_to':[^]},"
           "{'channel_type':'port','connected_to':[^]},"
           "{'channel_type':'switch','buffer_type':'i','rank_groups':[{'ranks':[0,1]}]}],\n"
-          "'semaphores':[{'init_value':0}],'remote_buffers':[",
+          "'semaphores':[{'init_value':0},{'init_value':0}],'remote_buffers':[",
           out);
     for (const char *type = "ios"; *type; type++)
         fprintf(out, "{'rank':^,'type':'%c','access_channel_types':['memory','port']}%s", *type,

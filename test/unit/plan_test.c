@@ -72,6 +72,11 @@ static const struct {
                PORT_SIGNAL PORT_WAIT RELEASE}}, "race", 4096},
     {{SIMPLE, {RELEASE ACQUIRE RELEASE MEET SUM_DIRECTLY MEET, ACQUIRE}},
      "another block may take its signal first", 4096},
+    /* Block 1 claims semaphore 1 without waiting for semaphore 0. */
+    {{SIMPLE, {STEP(sem_release, ",'semaphore_ids':[1]") STEP(sem_acquire, ",'semaphore_ids':[1]")
+               STEP(sem_release, ",'semaphore_ids':[0,1]") MEET SUM_DIRECTLY MEET,
+               STEP(sem_acquire, ",'semaphore_ids':[0,1]")}},
+     "another block may take its signal first", 4096},
     {{SIMPLE ",'reuse_resources':true", {MOVE(copy, OWN(i, "0"), OWN(s, "3"))}},
      "rank 0, block 0, operation 0 (copy) runs past", 256 << 20},
     {{SIMPLE, {MEET SUM_DIRECTLY MEET}}, "must be a multiple of 32", 4112},

@@ -11,6 +11,7 @@ static void start_round(xccl_proof *proof)
     uint32_t *clocks = xccl_proof_allocate(proof, proof->actor_count * words, sizeof *clocks);
     for (uint32_t i = 0; clocks && i < proof->actor_count; i++) {
         proof->actors[i].clock = clocks + i * words;
+        proof->actors[i].claim = NULL;
         proof->actors[i].posted_at = 0;
     }
     for (size_t i = 0; i < proof->counter_count; i++)

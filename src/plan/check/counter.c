@@ -25,14 +25,14 @@ static xccl_event *entry_for(xccl_proof *proof, const xccl_counter *counter, xcc
 }
 
 static void record(xccl_proof *proof, const xccl_counter *counter, xccl_event_list *list,
-                   xccl_event event)
+                   xccl_event event, const uint32_t *clock)
 {
     size_t bytes = 2 * (size_t)proof->actor_count * sizeof(uint32_t);
     xccl_event *entry = entry_for(proof, counter, list, event);
     if (!entry)
         return;
-    proof->unsettled |= counter->shared && memcmp(entry->clock, event.actor->clock, bytes) != 0;
-    memcpy(entry->clock, event.actor->clock, bytes);
+    proof->unsettled |= counter->shared && memcmp(entry->clock, clock, bytes) != 0;
+    memcpy(entry->clock, clock, bytes);
     list->done++;
 }
 
@@ -41,7 +41,7 @@ void xccl_counter_signal(xccl_proof *proof, xccl_counter *counter, xccl_actor *a
 {
     xccl_event event = xccl_event_take(proof, actor, operation);
     if (counter && counter->waiter)
-        record(proof, counter, &counter->signals, event);
+        record(proof, counter, &counter->signals, event, actor->clock);
 }
 
 static int compare_times(const void *left, const void *right)
@@ -84,18 +84,35 @@ static bool wait_on_shared(xccl_proof *proof, xccl_counter *counter, xccl_actor 
                            xccl_event event)
 {
     /* This wait's place among all waits, at the earliest and at the latest. */
+    const uint32_t *claim = actor->element ? actor->claim : actor->clock;
     size_t earliest = 1;
     size_t latest = proof->round == 0;
     for (size_t i = 0; i < counter->waits.known; i++) {
-        earliest += xccl_event_precedes(proof, &counter->waits.of[i], actor->clock);
+        earliest += xccl_event_precedes(proof, &counter->waits.of[i], claim);
         latest += !xccl_event_precedes(proof, &event, counter->waits.of[i].clock);
     }
     if (!xccl_proof_spend(proof, 4 * counter->waits.known) ||
         counter->initial + counter->signals.done < latest)
         return false;
-    record(proof, counter, &counter->waits, event);
+    record(proof, counter, &counter->waits, event, claim);
     if (earliest > counter->initial)
         learn_from_any(proof, &counter->signals, earliest - counter->initial, &event, actor);
+    return true;
+}
+
+/* What a list's earlier waits teach does not order its later ones. Only the actor's own time goes
+ * on, so that a counter named twice gives two places. */
+static bool keep_claim(xccl_proof *proof, xccl_actor *actor)
+{
+    size_t words = 2 * (size_t)proof->actor_count;
+    size_t own = (size_t)(actor - proof->actors);
+    if (!actor->claim)
+        actor->claim = xccl_proof_allocate(proof, words, sizeof *actor->claim);
+    if (!actor->claim)
+        return false;
+    if (actor->element == 0)
+        memcpy(actor->claim, actor->clock, words * sizeof *actor->claim);
+    actor->claim[own] = actor->clock[own];
     return true;
 }
 
@@ -103,6 +120,8 @@ bool xccl_counter_wait(xccl_proof *proof, xccl_counter *counter, xccl_actor *act
                        const xccl_plan_operation *operation)
 {
     if (counter->initial + counter->signals.done <= counter->waits.done)
+        return false;
+    if (operation->id_count > 1 && !keep_claim(proof, actor))
         return false;
     if (counter->shared) {
         if (!wait_on_shared(proof, counter, actor, xccl_event_next(proof, actor, operation)))

@@ -13,6 +13,7 @@ typedef struct xccl_actor {
     /* [2][actors] how many steps of each actor come before this one's next. A packet orders no
      * plain write, so the second row leaves out what is known through packets alone. */
     uint32_t *clock;
+    uint32_t *claim; /* its clock before a list of waits, which take their places all at once */
 
     uint32_t next;    /* a block's operation */
     uint32_t element; /* of that operation's list */
