@@ -9,6 +9,11 @@ add_executable(xccl_late_rank)
 xccl_add_kernels(xccl_late_rank late_rank.c)
 target_link_libraries(xccl_late_rank PRIVATE xccl::xccl)
 
+if(XCCL_HAVE_CUDA AND EXISTS ${XCCL_CUDA_INCLUDE}/nvtx3/nvToolsExt.h)
+  add_library(xccl_test_profiler MODULE profiler.c)
+  target_include_directories(xccl_test_profiler SYSTEM PRIVATE ${XCCL_CUDA_INCLUDE})
+endif()
+
 foreach(part trace run perf yardstick tune plan info example setup)
   add_test(NAME tool_${part}
     COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${part}_test.sh ${PROJECT_BINARY_DIR})

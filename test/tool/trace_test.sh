@@ -16,6 +16,13 @@ check "across hosts" traces hosts "rank 1 was waited for longest" -n 2 --hosts 2
 check "without clean-up" traces exit "2 of 2 ranks.*rank 0 was waited" -n 2 "$job" 0 exit
 XCCL_TRACE_EVENTS=3 check "a full buffer" traces full " [0-9]+ events were dropped" -n 2 "$job" -1
 
+profiler=$bin/../lib/libxccl_test_profiler.so
+if [[ -e $profiler ]]; then
+    NVTX_INJECTION64_PATH=$profiler check "calls are NVTX ranges" ends 0 "push allreduce.pop" "$job" -1
+else
+    skip "calls are NVTX ranges" "needs a build with the CUDA Toolkit"
+fi
+
 if command -v jq >/dev/null; then
     check "calls on both sides" holds "new/a b" 'map(select(.name == "allreduce")) | length == 32'
     check "a kernel's own spans" holds "new/a b" \
