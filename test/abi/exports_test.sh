@@ -21,8 +21,10 @@ version_script() { listed_functions | sed 's/@.*//'; }
 exports() { nm -D --defined-only "$libraries/libxccl.so" | awk '$2 != "A" { print $3 }'; }
 asserted_structs() { sed -En 's/^SIZE\((\w+),.*/\1/p' test/abi/layouts.c; }
 
+# NVTX has no library: its header defines weak names, which merge with those of a program that uses it.
 all_prefixed() {
     nm -g --defined-only "$libraries/libxccl.a" |
+        grep -Ev ' [VW] (nvtx\w+_v3|InitializeInjectionNvtx2_fnptr)$' |
         awk 'NF == 3 { seen = 1 } NF == 3 && $3 !~ /^xccl_/ { print; bad = 1 } END { exit bad || !seen }'
 }
 
