@@ -2,7 +2,8 @@
  * written on them, are the same text for every target. This file is the contract; target/ holds the
  * two implementations.
  *
- * XCCL_INLINE and XCCL_OUTLINE start a device function that is always, or never, inlined.
+ * XCCL_INLINE starts a device function that is inlined, except in host builds for a debugger or a
+ * sanitizer; XCCL_OUTLINE starts one that never is.
  * XCCL_UNROLL and XCCL_NO_UNROLL stand before a loop. XCCL_ON_GPU is 1 or 0, and XCCL_WARP_THREADS
  * 32 or 1. XCCL_HAS_BULK and XCCL_HAS_MULTICAST say whether the target has those instructions.
  *
@@ -27,7 +28,13 @@
 #define XCCL_NO_UNROLL _Pragma("unroll 1")
 #else
 #define XCCL_ON_GPU 0
+/* Inlining pays only where constants are folded. Forced without that, or with every access
+ * instrumented, it makes a large kernel take many minutes to compile. */
+#if defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 #define XCCL_INLINE static inline __attribute__((always_inline, unused))
+#else
+#define XCCL_INLINE static inline __attribute__((unused))
+#endif
 #define XCCL_OUTLINE static __attribute__((noinline, unused))
 #ifdef __clang__
 #define XCCL_UNROLL
