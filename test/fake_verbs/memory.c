@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 typedef struct region {
@@ -50,12 +51,13 @@ static struct ibv_mr *add_region(void *pointer, size_t bytes, int access, bool i
     return &self->verbs;
 }
 
+/* A bare system call, since ThreadSanitizer would take this probe for a use of the byte. */
 static bool cpu_reaches(const void *pointer)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         abort();
-    bool reaches = write(ends[1], pointer, 1) == 1;
+    bool reaches = syscall(SYS_write, ends[1], pointer, (size_t)1) == 1;
     close(ends[0]);
     close(ends[1]);
     return reaches;
