@@ -122,8 +122,8 @@ static xccl_status receive_welcome(const arrival *rank, xccl_welcome *out)
         status = xccl_socket_receive(rank->socket, bytes, frame.bytes, rank->patience);
     if (status != XCCL_OK)
         return xccl_fail(status,
-                         "rank %d was not let in at %s: %s; has another process claimed "
-                         "that rank?",
+                         "rank %d was not let in at %s: %s; the process there (rank 0, or the "
+                         "maker of the unique id) has ended, or another has claimed this rank",
                          meeting->rank, xccl_address_format(&meeting->root).text,
                          xccl_last_error());
     if (fits && frame.kind == XCCL_FRAME_NOTICE &&

@@ -29,7 +29,10 @@ static void lose(xccl_bootstrap *node, xccl_link *link, bool was_open, xccl_stat
     if (status == XCCL_NO_MEMORY || status == XCCL_SYSTEM_ERROR) {
         xccl_node_give_up(node, status);
     } else if (was_registrar) {
-        xccl_fail(status, "the process at which the ranks meet has ended: %s", xccl_last_error());
+        xccl_fail(status,
+                  "the process at which the ranks meet (rank 0, or the maker of their unique id) "
+                  "has ended: %s",
+                  xccl_last_error());
         xccl_node_tell(node, 0, XCCL_NOTICE_REFUSAL, XCCL_PEER_FAILED);
     } else if (peer == XCCL_NO_PEER || node->peers[peer].notices & XCCL_NOTICE_LEFT) {
         return;
