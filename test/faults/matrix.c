@@ -103,7 +103,9 @@ static void judge_news(const scenario *plan, const board *shared, int rank)
 {
     const outcome *result = &shared->outcomes[rank];
     bool is_victim = rank == plan->victim;
-    if (!is_victim && !names_rank(result->message, plan->victim))
+    /* All who knew the cause may have left before this rank had a link to any. */
+    bool came_too_late = plan->phase == SET_UP && strstr(result->message, "has gone, as rank");
+    if (!is_victim && !came_too_late && !names_rank(result->message, plan->victim))
         give_up("rank %d does not name the victim: %s", rank, result->message);
     char what[600];
     (void)snprintf(what, sizeof what, "on rank %d, '%s'", rank, result->message);
