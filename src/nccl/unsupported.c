@@ -21,7 +21,6 @@ static xccl_status refuse(const char *function)
 NOT_OFFERED(ncclResult_t, ncclCommGetUniqueId, ncclInvalidUsage);
 NOT_OFFERED(ncclResult_t, ncclCommGrow, ncclInvalidUsage);
 NOT_OFFERED(ncclResult_t, ncclCommMemStats, ncclInvalidUsage);
-NOT_OFFERED(ncclResult_t, ncclCommQueryProperties, ncclInvalidUsage);
 NOT_OFFERED(ncclResult_t, ncclCommResume, ncclInvalidUsage);
 NOT_OFFERED(ncclResult_t, ncclCommSuspend, ncclInvalidUsage);
 NOT_OFFERED(ncclResult_t, ncclDevCommCreate, ncclInvalidUsage);
