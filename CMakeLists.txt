@@ -1,8 +1,10 @@
 cmake_minimum_required(VERSION 3.22)
 project(xccl VERSION 0.1.0 LANGUAGES C DESCRIPTION "GPU collectives from channel primitives")
+set(XCCL_SOVERSION 1) # rises with every release
 
 include(cmake/xccl_kernels.cmake)
 include(cmake/options.cmake)
+include(cmake/digests.cmake)
 include(cmake/layers.cmake)
 
 # A folder uses only the folders before it.

@@ -21,7 +21,8 @@ install(TARGETS xccl_headers EXPORT xccl INCLUDES DESTINATION ${CMAKE_INSTALL_IN
 install(TARGETS xccl_nccl EXPORT xccl INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/xccl/nccl)
 # The loader never searches this folder unasked, so a real NCCL is not shadowed.
 install(TARGETS xccl_as_nccl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/xccl/nccl)
-install(DIRECTORY include/xccl device_headers/xccl TYPE INCLUDE FILES_MATCHING PATTERN *.h)
+install(DIRECTORY include/xccl device_headers/xccl ${PROJECT_BINARY_DIR}/generated/xccl
+  TYPE INCLUDE FILES_MATCHING PATTERN *.h)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 
 set(built_parts "")

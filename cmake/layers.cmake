@@ -3,7 +3,9 @@
 add_library(xccl_headers INTERFACE)
 add_library(xccl::headers ALIAS xccl_headers)
 set_target_properties(xccl_headers PROPERTIES EXPORT_NAME headers)
+xccl_write_headers_digest(${PROJECT_BINARY_DIR}/generated/xccl/headers_digest.h)
 target_include_directories(xccl_headers INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/generated>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/device_headers>)
 target_link_libraries(xccl_headers INTERFACE m) # on the host backend, device functions call it
@@ -31,7 +33,10 @@ function(xccl_link_layers)
     target_link_libraries(${library} PUBLIC xccl_headers PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
     set_target_properties(${library} PROPERTIES OUTPUT_NAME xccl LINKER_LANGUAGE C)
   endforeach()
-  set(exports ${PROJECT_SOURCE_DIR}/src/exports.map)
+
+  # With versioned symbols, a program of another release cannot bind to these even if both are loaded.
+  set(exports ${PROJECT_BINARY_DIR}/exports.map)
+  file(CONFIGURE OUTPUT ${exports} @ONLY CONTENT "XCCL_@XCCL_SOVERSION@ { global: xccl_*; };\n")
   target_link_options(xccl PRIVATE LINKER:--version-script=${exports})
-  set_target_properties(xccl PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports})
+  set_target_properties(xccl PROPERTIES SOVERSION ${XCCL_SOVERSION} LINK_DEPENDS ${exports})
 endfunction()

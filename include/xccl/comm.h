@@ -142,7 +142,7 @@ XCCL_API const xccl_comm_config *xccl_comm_get_config(const xccl_comm *comm);
 
 /* A host is a set of ranks that have been seen to map each other's memory. Hosts are numbered by
  * their lowest rank, and local ranks follow rank order. The arrays are the same on all ranks.
- * Belongs to the communicator, and may gain fields at the end. */
+ * Belongs to the communicator. */
 typedef struct xccl_topology {
     int rank;
     int size;

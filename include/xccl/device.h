@@ -15,7 +15,7 @@ typedef enum xccl_backend {
     XCCL_BACKEND_HOST = 2
 } xccl_backend;
 
-/* Belongs to its device, and may gain fields at the end. */
+/* Belongs to its device. */
 typedef struct xccl_device_info {
     xccl_backend backend;
     int ordinal;

@@ -1,6 +1,5 @@
 /* What kernels are given: plain structs, passed by value or copied to device memory. Their layout
- * is ABI, and so is what xccl/device/ does with their fields: only xccl_context can grow. Every
- * pointer in them is one that the device reaches, and what is reserved is 0.
+ * may change in any release. Every pointer in them is one that the device reaches.
  *
  * A handle stays valid until its object is destroyed, and may be copied freely. Getting one waits
  * for no peer, unless the call says so. */
@@ -52,7 +51,7 @@ typedef struct xccl_status_block {
     uint32_t host_status; /* an xccl_status; anything but XCCL_OK ends every wait */
     uint32_t reserved[15];
     xccl_call_text calls[2]; /* this rank's and the peer's, where they differ */
-    /* Ranks that have left, and whose data has all arrived. Last, so that the limit can rise. */
+    /* Ranks that have left, and whose data has all arrived. */
     uint64_t departed[XCCL_MAX_RANKS / 64];
 } xccl_status_block;
 
@@ -91,7 +90,7 @@ typedef struct xccl_jitter_state {
     uint64_t draws;
 } xccl_jitter_state;
 
-/* One for each communicator, in device memory. It may gain fields at the end. */
+/* One for each communicator, in device memory. */
 typedef struct xccl_context {
     uint32_t failed;  /* not 0 once the communicator has failed, on the device or the host */
     uint32_t claimed; /* taken by the thread that records the failure */

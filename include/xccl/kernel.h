@@ -11,13 +11,15 @@ typedef struct xccl_kernel_code {
     const void *image;  /* a fat binary, cubin or PTX; NULL in a build without CUDA */
     void (*host)(const void *arguments, xccl_team team);
     size_t argument_bytes;
+    uint64_t headers_mark; /* XCCL_HEADERS_MARK where `host` was compiled; 0 if filled by hand */
 } xccl_kernel_code;
 
 typedef struct xccl_kernel xccl_kernel;
 
 /* Loads the kernel completely, so that no launch has to. The device loads each image once; the
  * driver may make that wait for running kernels. The image must stay until the kernel is
- * unloaded. Any thread may load kernels, and launch them. */
+ * unloaded. Any thread may load kernels, and launch them. Code or an image that was not compiled
+ * with this library's device headers is XCCL_MISMATCH. */
 XCCL_API xccl_status xccl_kernel_load(xccl_device *device, const xccl_kernel_code *code,
                                       xccl_kernel **out);
 
@@ -68,7 +70,11 @@ typedef struct xccl_launch_config {
 XCCL_API xccl_status xccl_launch(xccl_kernel *kernel, const xccl_launch_config *config,
                                  const void *arguments);
 
-/* What xccl/device/target.h calls on the host backend. Programs need not. */
+/* What xccl/device/target.h calls. Programs need not. */
+
+/* Each CUDA source calls this as it is loaded. After a mark other than the library's, opening a
+ * device and xccl_comm_synchronize fail with XCCL_MISMATCH. */
+XCCL_API void xccl_headers_announce(uint64_t mark, const char *source);
 
 /* Waits for all threads of the block, orders their accesses, and says whether all passed true. */
 XCCL_API bool xccl_host_block_all(struct xccl_host_block *block, bool vote);

@@ -4,7 +4,7 @@
 
 #include <xccl/device.h>
 
-/* An InfiniBand or RoCE port. Valid during the visit, and may gain fields at the end. */
+/* An InfiniBand or RoCE port. Valid during the visit. */
 typedef struct xccl_nic_info {
     char name[64]; /* "mlx5_0" */
     int port;      /* from 1 */

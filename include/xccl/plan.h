@@ -29,7 +29,7 @@ typedef enum xccl_plan_goal {
     XCCL_PLAN_SENDRECV = 6
 } xccl_plan_goal;
 
-/* Belongs to its plan, and may gain fields at the end. Names hold no control characters. */
+/* Belongs to its plan. Names hold no control characters. */
 typedef struct xccl_plan_info {
     const char *name;
     const char *collective; /* the label */

@@ -9,7 +9,7 @@
 
 enum { XCCL_SETTING_CAPACITY = 1024 }; /* holds any value and its terminator */
 
-/* Rows belong to the library, and may gain fields at the end. */
+/* Rows belong to the library. */
 typedef struct xccl_setting {
     const char *name;     /* "XCCL_TIMEOUT" */
     const char *values;   /* what it takes, in words */

@@ -145,10 +145,6 @@ static void judge_job(const xccl_survey *survey, const xccl_job_facts *job, xccl
 static void judge_differences(const xccl_survey *survey, const xccl_job_facts *job,
                               xccl_advice *out)
 {
-    if (job->other_version) {
-        say(out, "rank 0 has another version of xccl; install the same on all hosts");
-        return;
-    }
     for (int index = 0; index < survey->setting_count; index++) {
         const xccl_surveyed_setting *setting = &survey->settings[index];
         const char *name = setting->row->name;

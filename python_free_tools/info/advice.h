@@ -23,7 +23,6 @@ typedef struct xccl_job_facts {
     xccl_transport network; /* to those */
     bool shares_gpu;
     bool machine_is_split; /* a rank with the same host name counts as another host */
-    bool other_version;    /* than rank 0 */
     bool other_value[XCCL_SURVEY_MAX_SETTINGS]; /* than rank 0, for each setting */
 } xccl_job_facts;
 

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <xccl/version.h>
 
 static uint64_t digest_of(const char *text)
 {
@@ -17,7 +16,6 @@ void xccl_rank_card_fill(const xccl_survey *survey, int host, xccl_rank_card *ou
 {
     const xccl_surveyed_device *device = &survey->devices[0];
     *out = (xccl_rank_card){.system = survey->system, .host = host, .device = device->info};
-    snprintf(out->version, sizeof out->version, "%s", xccl_version());
     if (device->nic >= 0)
         snprintf(out->nic, sizeof out->nic, "%s:%d", survey->nics[device->nic].name,
                  survey->nics[device->nic].port);
@@ -29,8 +27,7 @@ xccl_job_facts xccl_roster_judge(const xccl_rank_card *cards, int size, int rank
                                  xccl_transport network)
 {
     const xccl_rank_card *mine = &cards[rank];
-    xccl_job_facts facts = {.network = network,
-                            .other_version = strcmp(mine->version, cards[0].version) != 0};
+    xccl_job_facts facts = {.network = network};
     for (const xccl_rank_card *other = cards; other < cards + size; other++) {
         bool is_remote = other->host != mine->host;
         facts.remote_peers += is_remote;

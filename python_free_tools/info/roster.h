@@ -6,7 +6,6 @@
 
 /* It travels, so it holds no pointer. */
 typedef struct xccl_rank_card {
-    char version[16];
     xccl_system system;
     int host;
     xccl_device_info device;

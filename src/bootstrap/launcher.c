@@ -141,7 +141,7 @@ static xccl_status read_ranks(const launcher *names, xccl_launcher_info *info)
 
 xccl_status xccl_launcher_detect(xccl_launcher_info *info)
 {
-    if (!info || info->struct_size < sizeof info->struct_size)
+    if (!info || info->struct_size != sizeof *info)
         return xccl_fail(XCCL_INVALID_ARGUMENT,
                          "pass an xccl_launcher_info whose struct_size is set to its size");
     xccl_launcher_info found = {.struct_size = info->struct_size, .size = 1, .local_rank = -1};
@@ -150,7 +150,7 @@ xccl_status xccl_launcher_detect(xccl_launcher_info *info)
     if (status == XCCL_OK)
         status = read_number("XCCL_LOCAL_RANK", 0, XCCL_MAX_RANKS - 1, &found.local_rank);
     if (status == XCCL_OK)
-        memcpy(info, &found, found.struct_size < sizeof found ? found.struct_size : sizeof found);
+        *info = found;
     return status;
 }
 

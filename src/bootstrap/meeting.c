@@ -2,6 +2,7 @@
 
 #include "bootstrap/registrar.h"
 #include "platform/interface.h"
+#include "platform/source_digest.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -102,7 +103,8 @@ static xccl_status send_check_in(const arrival *rank, const xccl_bootstrap *node
                               node->address};
     uint8_t bytes[XCCL_WIRE_HEADER_BYTES + XCCL_WIRE_CHECK_IN_BYTES];
     xccl_wire_encode_header(
-        &(xccl_frame){.kind = XCCL_FRAME_CHECK_IN, .bytes = XCCL_WIRE_CHECK_IN_BYTES}, bytes);
+        &(xccl_frame){XCCL_FRAME_CHECK_IN, xccl_source_digest, NULL, XCCL_WIRE_CHECK_IN_BYTES},
+        bytes);
     xccl_wire_encode_check_in(&check_in, bytes + XCCL_WIRE_HEADER_BYTES);
     return xccl_socket_send(rank->socket, bytes, sizeof bytes, rank->patience);
 }

@@ -3,8 +3,10 @@
 #include "bootstrap/link.h"
 #include "platform/error.h"
 #include "platform/gate.h"
+#include "platform/source_digest.h"
 #include "platform/thread.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -83,7 +85,7 @@ static void refuse_for_absence(xccl_registrar *registrar)
     if (missing > named)
         xccl_fail(XCCL_TIMED_OUT, "%s and %d more", xccl_last_error(), missing - named);
     xccl_fail(XCCL_TIMED_OUT,
-              "%s; check that all were started with the same address and token, or raise "
+              "%s; check that all were started with the same address, token and xccl, or raise "
               "XCCL_TIMEOUT",
               xccl_last_error());
     refuse(registrar, XCCL_TIMED_OUT);
@@ -127,13 +129,20 @@ static xccl_status welcome(xccl_registrar *registrar, xccl_link *link, const xcc
     return XCCL_OK;
 }
 
-static xccl_status check_in(xccl_registrar *registrar, xccl_link *link, const xccl_check_in *guest)
+static xccl_status check_in(xccl_registrar *registrar, xccl_link *link, const xccl_check_in *guest,
+                            uint64_t digest)
 {
     const xccl_check_in *first = &registrar->first;
     if (registrar->callers++ == 0)
         registrar->first = *guest;
     if (has_refused(registrar))
         return XCCL_OK;
+    if (digest != xccl_source_digest)
+        return xccl_fail(XCCL_MISMATCH,
+                         "rank %d runs another build of xccl (source %016" PRIx64 ") than the "
+                         "process at which the ranks meet (%016" PRIx64
+                         "); install the same on all hosts",
+                         guest->rank, digest, xccl_source_digest);
     if (guest->size != first->size)
         return xccl_fail(XCCL_MISMATCH,
                          "rank %d says that the job has %d ranks, and rank %d says %d", first->rank,
@@ -156,7 +165,7 @@ static xccl_status handle(xccl_registrar *registrar, xccl_link *link, const xccl
     xccl_notice notice;
     if (frame->kind == XCCL_FRAME_CHECK_IN && link->peer == XCCL_NO_PEER &&
         xccl_wire_decode_check_in(frame->payload, frame->bytes, &guest))
-        return check_in(registrar, link, &guest);
+        return check_in(registrar, link, &guest, frame->tag);
     if (frame->kind == XCCL_FRAME_NOTICE && link->peer != XCCL_NO_PEER &&
         xccl_wire_decode_notice(frame->payload, frame->bytes, registrar->first.size, &notice))
         return notice.kind == XCCL_NOTICE_UNREACHABLE

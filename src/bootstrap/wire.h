@@ -19,7 +19,7 @@ enum {
 typedef enum xccl_frame_kind {
     XCCL_FRAME_MESSAGE = 1,  /* a user's bytes, under the tag */
     XCCL_FRAME_NOTICE = 2,   /* flooded over all links */
-    XCCL_FRAME_CHECK_IN = 3, /* to the registrar */
+    XCCL_FRAME_CHECK_IN = 3, /* to the registrar; the tag is the rank's source digest */
     XCCL_FRAME_WELCOME = 4,  /* its answer */
     XCCL_FRAME_DETACH = 5,   /* to the registrar: I now hear from my parent */
     XCCL_FRAME_TABLE = 6     /* every rank's address, down the tree */

@@ -4,6 +4,7 @@
 #include "channels/window.h"
 #include "comm/assemble.h"
 #include "platform/settings.h"
+#include "runtime/headers.h"
 #include "runtime/hurry.h"
 
 #include <xccl/struct_size.h>
@@ -101,6 +102,8 @@ xccl_status xccl_comm_synchronize(xccl_comm *comm, xccl_stream stream)
     if (!comm)
         return xccl_fail_null(__func__, "comm");
     xccl_status status = xccl_stream_synchronize(comm->config.device, stream);
+    if (status == XCCL_OK)
+        status = xccl_headers_check_announced();
     if (status != XCCL_OK)
         return status;
     xccl_windows_reap(comm);

@@ -11,3 +11,5 @@ if(XCCL_HAVE_CUDA AND EXISTS ${XCCL_CUDA_INCLUDE}/nvtx3/nvToolsExt.h)
 else()
   target_sources(xccl_platform PRIVATE profiler/absent.c)
 endif()
+
+xccl_add_source_digest(xccl_platform)

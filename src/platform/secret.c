@@ -8,8 +8,10 @@
 
 #include <string.h>
 
-/* The last byte is the version of all that xccl sends over sockets. */
-static const uint8_t greeting[8] = {'x', 'c', 'c', 'l', '\r', '\n', 0, 1};
+/* The last byte is the version of the handshake, and of the frames by which the rendezvous server
+ * compares the ranks' source digests and refuses them. All that follows is covered by that digest.
+ */
+static const uint8_t greeting[8] = {'x', 'c', 'c', 'l', '\r', '\n', 0, 2};
 
 enum {
     LABEL_BYTES = 8,

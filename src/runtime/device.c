@@ -1,4 +1,5 @@
 #include "runtime/backend.h"
+#include "runtime/headers.h"
 #include "runtime/hurry.h"
 
 #include "platform/settings.h"
@@ -74,7 +75,9 @@ xccl_status xccl_device_open(xccl_backend backend, int ordinal, xccl_device **ou
     if (!out)
         return xccl_fail_null(__func__, "out");
     int count = 0;
-    xccl_status status = xccl_backend_probe(backend, &backend, &count);
+    xccl_status status = xccl_headers_check_announced();
+    if (status == XCCL_OK)
+        status = xccl_backend_probe(backend, &backend, &count);
     if (status != XCCL_OK)
         return status;
     if (ordinal < -1 || ordinal >= count)

@@ -1,4 +1,5 @@
 #include "runtime/backend.h"
+#include "runtime/headers.h"
 
 #include <xccl/error.h>
 #include <xccl/struct_size.h>
@@ -6,6 +7,17 @@
 #include <stdlib.h>
 
 enum { MAX_THREADS = 1024, KNOWN_FLAGS = XCCL_LAUNCH_EARLY | XCCL_LAUNCH_NEXT_EARLY };
+
+static xccl_status read_code(const xccl_kernel_code *code, xccl_kernel_code *out)
+{
+    /* Every release starts the struct with its size and the entry. */
+    bool is_stale = code->struct_size == sizeof *code
+                        ? code->headers_mark && !xccl_headers_match(code->headers_mark)
+                        : code->struct_size != 0;
+    if (is_stale)
+        return xccl_headers_refuse("the kernel", code->entry ? code->entry : "without a name");
+    return xccl_struct_read("xccl_kernel_code", code, out, sizeof *out);
+}
 
 xccl_status xccl_kernel_load(xccl_device *device, const xccl_kernel_code *code, xccl_kernel **out)
 {
@@ -16,8 +28,7 @@ xccl_status xccl_kernel_load(xccl_device *device, const xccl_kernel_code *code, 
         return xccl_fail(XCCL_NO_MEMORY, "no memory for a kernel");
     kernel->device = device;
 
-    xccl_status status =
-        xccl_struct_read("xccl_kernel_code", code, &kernel->code, sizeof kernel->code);
+    xccl_status status = read_code(code, &kernel->code);
     if (status == XCCL_OK)
         status = device->table->load_kernel(kernel);
     if (status != XCCL_OK) {
@@ -67,15 +78,10 @@ xccl_status xccl_launch(xccl_kernel *kernel, const xccl_launch_config *config,
     if (!kernel || !config || !arguments)
         return xccl_fail_null(__func__, "kernel, config or arguments");
 
-    xccl_launch_config resized;
-    if (config->struct_size != sizeof *config) {
-        xccl_status status =
-            xccl_struct_read("xccl_launch_config", config, &resized, sizeof resized);
-        if (status != XCCL_OK)
-            return status;
-        config = &resized;
-    }
-    xccl_status status = check_shape(config->blocks, config->threads);
+    xccl_launch_config copy;
+    xccl_status status = xccl_struct_read("xccl_launch_config", config, &copy, sizeof copy);
+    if (status == XCCL_OK)
+        status = check_shape(config->blocks, config->threads);
     if (status != XCCL_OK)
         return status;
     if (config->flags & ~(uint32_t)KNOWN_FLAGS)

@@ -25,7 +25,7 @@ check_contents() {
     check "every header" has_all_headers
     check "the licence" cmp "$checkout/LICENSE" "$prefix/share/doc/xccl/copyright"
     check "no path of this machine" names_no_path
-    check "the command finds the library beside it" ends 0 "libxccl.so.0 => $prefix/" ldd "$xccl"
+    check "the command finds the library beside it" ends 0 "libxccl.so.[0-9]+ => $prefix/" ldd "$xccl"
     check "no NCCL is shadowed" lacks '^(libnccl|nccl\.h)' ls "$prefix/lib" "$prefix/include"
 }
 

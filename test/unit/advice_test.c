@@ -57,7 +57,6 @@ enum flaw {
     SPLIT = 1 << 17,
     LOOPBACK = 1 << 18,
     NO_CUDA = 1 << 19,
-    OTHER_VERSION = 1 << 20,
     OTHER_VALUE = 1 << 21,
     TOKEN = 1 << 22,
     MISSPELT = 1 << 23
@@ -88,7 +87,6 @@ static void spoil_job(int flaws)
 {
     job.shares_gpu = flaws & SHARED_GPU;
     job.machine_is_split = flaws & SPLIT;
-    job.other_version = flaws & OTHER_VERSION;
     job.remote_peers = flaws & MANY_PEERS ? 100 : 2 * !(flaws & ONE_HOST);
     survey.unknown[0] = (xccl_unknown_variable){"XCCL_TIMOUT", "XCCL_TIMEOUT"};
     survey.unknown_count = flaws & MISSPELT ? 1 : 0;
@@ -134,7 +132,6 @@ static const struct {
     {0, "XCCL_JITTER", "0", NULL},
     {OTHER_VALUE, "XCCL_ALGORITHM", "window", "XCCL_ALGORITHM is \"window\", unlike on rank 0"},
     {OTHER_VALUE, "XCCL_LOCAL_RANK", "1", NULL},
-    {OTHER_VALUE | OTHER_VERSION, "XCCL_ALGORITHM", "window", "another version"},
     {MISSPELT, NULL, NULL, "did you mean XCCL_TIMEOUT?"},
 };
 
@@ -158,16 +155,15 @@ END_TEST
 START_TEST(a_rank_learns_its_place_from_the_cards)
 {
     static const xccl_rank_card cards[] = {
-        {"1", {.host_name = "a"}, 0, {.backend = XCCL_BACKEND_CUDA, .uuid = {1}}, "", {0}},
-        {"1", {.host_name = "a"}, 1, {.backend = XCCL_BACKEND_CUDA, .uuid = {1}}, "", {0, 7}},
-        {"2", {.host_name = "b"}, 2, {.backend = XCCL_BACKEND_CUDA, .uuid = {2}}, "", {0}},
-        {"1", {.host_name = "b"}, 2, {.backend = XCCL_BACKEND_CUDA, .uuid = {3}}, "", {0}}};
+        {{.host_name = "a"}, 0, {.backend = XCCL_BACKEND_CUDA, .uuid = {1}}, "", {0}},
+        {{.host_name = "a"}, 1, {.backend = XCCL_BACKEND_CUDA, .uuid = {1}}, "", {0, 7}},
+        {{.host_name = "b"}, 2, {.backend = XCCL_BACKEND_CUDA, .uuid = {2}}, "", {0}},
+        {{.host_name = "b"}, 2, {.backend = XCCL_BACKEND_CUDA, .uuid = {3}}, "", {0}}};
     xccl_job_facts facts = xccl_roster_judge(cards, 4, _i, XCCL_TRANSPORT_TCP);
     ck_assert_int_eq(facts.remote_peers, _i < 2 ? 3 : 2);
     ck_assert_int_eq(facts.shares_gpu, _i < 2);
     ck_assert_int_eq(facts.machine_is_split, _i < 2);
     ck_assert_int_eq(facts.other_value[1], _i == 1);
-    ck_assert_int_eq(facts.other_version, _i == 2);
 }
 END_TEST
 

@@ -24,22 +24,20 @@ START_TEST(a_message_can_quote_the_one_before)
 }
 END_TEST
 
-START_TEST(configs_of_other_versions_are_read)
+START_TEST(a_config_of_another_size_is_refused)
 {
-    size_t given[3] = {sizeof(size_t), 5, 0};
+    size_t given[3] = {2 * sizeof(size_t), 5, 0};
     size_t ours[2] = {9, 9};
     unit_ok(xccl_struct_read("config", given, ours, sizeof ours));
-    ck_assert(ours[0] == sizeof ours && ours[1] == 0);
-    given[0] = sizeof given;
-    unit_ok(xccl_struct_read("config", given, ours, sizeof ours));
-    ck_assert_uint_eq(ours[1], 5);
+    ck_assert(ours[0] == sizeof ours && ours[1] == 5);
 
-    given[2] = 1;
-    unit_fails(xccl_struct_read("config", given, ours, sizeof ours), XCCL_UNSUPPORTED, "lacks");
-    given[0] = 0;
-    unit_fails(xccl_struct_read("config", given, ours, sizeof ours), XCCL_INVALID_ARGUMENT,
-               "sizeof(config)");
-    ck_assert_uint_eq(ours[1], 5);
+    static const size_t others[] = {0, sizeof(size_t), sizeof given};
+    for (int i = 0; i < UNIT_COUNT(others); i++) {
+        given[0] = others[i], given[1] = 6;
+        unit_fails(xccl_struct_read("config", given, ours, sizeof ours), XCCL_INVALID_ARGUMENT,
+                   "sizeof(config)");
+        ck_assert_uint_eq(ours[1], 5);
+    }
     unit_ok(xccl_struct_read("config", NULL, ours, sizeof ours));
     ck_assert_uint_eq(ours[1], 0);
 }
@@ -113,7 +111,7 @@ END_TEST
 UNIT_SUITE(platform)
 {
     tcase_add_test(tests, a_message_can_quote_the_one_before);
-    tcase_add_test(tests, configs_of_other_versions_are_read);
+    tcase_add_test(tests, a_config_of_another_size_is_refused);
     tcase_add_test(tests, a_deadline_ends_a_wait);
     tcase_add_test(tests, threads_leave_signals_to_the_application);
     tcase_add_test(tests, a_forked_child_is_another_process);

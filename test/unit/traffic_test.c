@@ -71,7 +71,7 @@ static void *counting_copy(void *to, const void *from, size_t bytes)
 static void swap_kernel(xccl_builtins *builtins, xccl_builtin builtin, xccl_variant variant,
                         void (*host)(const void *, xccl_team))
 {
-    xccl_kernel_code code = {sizeof code, "counted", NULL, host, sizeof(xccl_arguments)};
+    xccl_kernel_code code = {sizeof code, "counted", NULL, host, sizeof(xccl_arguments), 0};
     xccl_kernel **kernel = &builtins->kernels[builtin][variant];
     xccl_kernel_unload(*kernel);
     rank_ok(xccl_kernel_load(xccl_comm_device(builtins->comm), &code, kernel));

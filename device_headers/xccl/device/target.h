@@ -15,6 +15,7 @@
 #define XCCL_DEVICE_TARGET_H
 
 #include <xccl/handles.h>
+#include <xccl/headers_mark.h>
 
 #ifndef __CUDACC_RTC__
 #include <xccl/kernel.h>
@@ -160,6 +161,7 @@ XCCL_HELPER uint32_t xccl_bfloat16_round(float value)
 #ifdef __CUDACC__
 #include <xccl/device/target/cuda_access.h>
 #include <xccl/device/target/cuda_block.h>
+#include <xccl/device/target/cuda_mark.h>
 #include <xccl/device/target/cuda_numbers.h>
 #else
 #include <xccl/device/target/host_access.h>

@@ -42,9 +42,9 @@ static xccl_status make_rules(const xccl_tuning_rule *given, size_t count, xccl_
         return xccl_fail(XCCL_INVALID_ARGUMENT, "xccl_tuning_set: %zu rules are more than %d",
                          count, XCCL_TUNING_MAX_RULES);
     for (; rules->count < count; rules->count++) {
-        const char *next = (const char *)given + rules->count * given->struct_size;
         xccl_tuning_rule rule;
-        xccl_status status = xccl_struct_read("xccl_tuning_rule", next, &rule, sizeof rule);
+        xccl_status status =
+            xccl_struct_read("xccl_tuning_rule", &given[rules->count], &rule, sizeof rule);
         if (status != XCCL_OK)
             return xccl_fail(status, "xccl_tuning_set: rules[%zu]: %s", rules->count,
                              xccl_last_error());

@@ -2,9 +2,12 @@
 
 #include "runtime/cuda/library.h"
 #include "runtime/cuda/retire.h"
+#include "runtime/headers.h"
 
+#include <xccl/headers_mark.h>
 #include <xccl/settings.h>
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { FIRST_PTX_WITH_GRID_WAIT = 90 };
@@ -69,6 +72,25 @@ static void release_module(xccl_gpu *gpu, module *released)
         free(released);
 }
 
+/* Looks for the empty kernel of xccl/device/target/cuda_mark.h, by its mangled name. */
+static CUresult find_mark(const module *loaded, unsigned long long mark)
+{
+    char name[64];
+    (void)snprintf(name, sizeof name, "_Z12xccl_headersILy%lluEEvv", mark);
+    CUfunction function;
+    return xccl_cu.ModuleGetFunction(&function, loaded->handle, name);
+}
+
+static xccl_status check_mark(const module *loaded)
+{
+    CUresult result = find_mark(loaded, XCCL_HEADERS_MARK);
+    if (result == CUDA_ERROR_NOT_FOUND)
+        result = find_mark(loaded, XCCL_HEADERS_SIZES);
+    if (result == CUDA_ERROR_NOT_FOUND)
+        return xccl_headers_refuse("its", "GPU code");
+    return xccl_driver_check(result, "cuModuleGetFunction");
+}
+
 /* Asking for the function and its attributes is what makes a lazy driver load it. */
 static xccl_status resolve(const xccl_gpu *gpu, const char *entry, xccl_function *function)
 {
@@ -115,8 +137,11 @@ xccl_status xccl_cuda_load_kernel(xccl_kernel *kernel)
     xccl_visit visit = xccl_gpu_enter_relaxed(gpu);
     if (visit.status == XCCL_OK)
         visit.status = retain_module(gpu, code->image, &function->module);
-    if (function->module)
+    if (function->module) {
         visit.status = resolve(gpu, code->entry, function);
+        if (visit.status == XCCL_OK)
+            visit.status = check_mark(function->module);
+    }
     xccl_status status = xccl_gpu_leave(&visit);
     if (status == XCCL_OK)
         return XCCL_OK;

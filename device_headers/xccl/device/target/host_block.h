@@ -52,13 +52,14 @@ extern const unsigned char XCCL_KERNEL_IMAGE[];
 #define XCCL_KERNEL_IMAGE NULL
 #endif
 
-#define XCCL_KERNEL(name, arguments_type, body)                                                 \
-    static void name##_entry(const void *arguments, xccl_team team)                             \
-    {                                                                                           \
-        body((const arguments_type *)arguments, team);                                          \
-    }                                                                                           \
-    extern const xccl_kernel_code name;                                                         \
-    const xccl_kernel_code name = {sizeof(xccl_kernel_code), #name "_entry", XCCL_KERNEL_IMAGE, \
-                                   name##_entry, sizeof(arguments_type)}
+#define XCCL_KERNEL(name, arguments_type, body)                              \
+    static void name##_entry(const void *arguments, xccl_team team)          \
+    {                                                                        \
+        body((const arguments_type *)arguments, team);                       \
+    }                                                                        \
+    extern const xccl_kernel_code name;                                      \
+    const xccl_kernel_code name = {sizeof(xccl_kernel_code), #name "_entry", \
+                                   XCCL_KERNEL_IMAGE,        name##_entry,   \
+                                   sizeof(arguments_type),   XCCL_HEADERS_MARK}
 
 #endif
