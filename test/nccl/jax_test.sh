@@ -18,7 +18,7 @@ else
     for library in nccl/libnccl.so.2 libxccl_nccl.so; do
         check "2 ranks on $library" ends 0 "stands in for NCCL.*ppermute is right.*ppermute is right" \
             env XCCL_BACKEND=cuda NCCL_DEBUG=VERSION NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1 \
-            "$xccl" run -n 2 env LD_PRELOAD="$bin/../lib/$library" python3 "$here/jax_check.py"
+            "$xccl" run -n 2 env LD_PRELOAD="$bin/../lib/$library" python3 "$here/../../python/tests/jax_check.py"
     done
 fi
 totals

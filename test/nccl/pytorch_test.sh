@@ -17,7 +17,7 @@ else
         check "4 ranks on $hosts hosts" ends 0 "captured_all_reduce is right.*carried out [0-9]+ NCCL" \
             env XCCL_BACKEND=cuda NCCL_DEBUG=INFO NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1 \
             LD_PRELOAD="$bin/../lib/libxccl_nccl.so" torchrun --standalone --local-addr 127.0.0.1 \
-            --nproc-per-node 4 "$here/pytorch_check.py" --hosts $hosts
+            --nproc-per-node 4 "$here/../../python/tests/pytorch_check.py" --hosts $hosts
     done
 fi
 totals

@@ -2,6 +2,7 @@
 
 With --hosts K, the ranks pass for K hosts.
 """
+
 import argparse
 import os
 
@@ -17,14 +18,19 @@ STEPS = 20
 ROWS = 8
 
 
-def make_model():
+def make_model() -> torch.nn.Sequential:
     torch.manual_seed(1)
-    layers = [torch.nn.Linear(64, 515), torch.nn.Tanh(), torch.nn.Linear(515, 515),
-              torch.nn.Tanh(), torch.nn.Linear(515, 10)]
+    layers = [
+        torch.nn.Linear(64, 515),
+        torch.nn.Tanh(),
+        torch.nn.Linear(515, 515),
+        torch.nn.Tanh(),
+        torch.nn.Linear(515, 10),
+    ]
     return torch.nn.Sequential(*layers).cuda()
 
 
-def train(model, rows):
+def train(model: torch.nn.Module, rows: slice) -> list[torch.Tensor]:
     optimizer = torch.optim.SGD(model.parameters(), lr=0.05, momentum=0.9)
     generator = torch.Generator().manual_seed(2)
     for _ in range(STEPS):
@@ -36,20 +42,20 @@ def train(model, rows):
     return list(model.parameters())
 
 
-def check_weights(weights):
+def check_weights(weights: list[torch.Tensor]) -> None:
     for found, expected in zip(weights, train(make_model(), slice(None)), strict=True):
         torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-5)
 
 
-def own_rows():
+def own_rows() -> slice:
     return slice(RANK * ROWS, (RANK + 1) * ROWS)
 
 
-def ddp():
+def ddp() -> None:
     check_weights(train(DistributedDataParallel(make_model()), own_rows()))
 
 
-def fsdp():
+def fsdp() -> None:
     mesh = init_device_mesh("cuda", (SIZE,))
     model = make_model()
     for module in [*model[::2], model]:
@@ -57,11 +63,11 @@ def fsdp():
     check_weights([shard.full_tensor() for shard in train(model, own_rows())])
 
 
-def filled(count, value):
+def filled(count: int, value: int) -> torch.Tensor:
     return torch.full((count,), float(value), device="cuda")
 
 
-def all_to_all_single():
+def all_to_all_single() -> None:
     for counts in [1000] * SIZE, [(RANK + peer) * 1000 for peer in range(SIZE)]:
         sent = torch.cat([filled(counts[peer], 10 * RANK + peer) for peer in range(SIZE)])
         expected = torch.cat([filled(counts[peer], 10 * peer + RANK) for peer in range(SIZE)])
@@ -71,17 +77,19 @@ def all_to_all_single():
         assert torch.equal(received, expected)
 
 
-def batch_isend_irecv():
+def batch_isend_irecv() -> None:
     previous = (RANK - 1) % SIZE
     received = filled(300001, -1)
-    operations = [dist.P2POp(dist.isend, filled(300001, RANK), (RANK + 1) % SIZE),
-                  dist.P2POp(dist.irecv, received, previous)]
+    operations = [
+        dist.P2POp(dist.isend, filled(300001, RANK), (RANK + 1) % SIZE),
+        dist.P2POp(dist.irecv, received, previous),
+    ]
     for work in dist.batch_isend_irecv(operations):
         work.wait()
     assert torch.equal(received, filled(300001, previous))
 
 
-def new_group():
+def new_group() -> None:
     members = list(range(SIZE // 2 - 1, SIZE))
     group = dist.new_group(members)
     if RANK in members:
@@ -90,7 +98,7 @@ def new_group():
         assert torch.equal(values, filled(100, sum(members) + len(members)))
 
 
-def captured_all_reduce():
+def captured_all_reduce() -> None:
     values = filled(5000, 0)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -101,7 +109,7 @@ def captured_all_reduce():
         assert torch.equal(values, filled(5000, sum(range(SIZE)) + SIZE * turn))
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--hosts", type=int, default=1)
     hosts = parser.parse_args().hosts

@@ -1,4 +1,5 @@
-"""Checks JAX's collectives against NumPy, with one device for each process. Run it under xccl run."""
+"""Checks JAX's collectives against NumPy, with one device a process. Run it under xccl run."""
+
 import os
 from collections.abc import Callable
 
@@ -21,9 +22,14 @@ def input_of(rank: int, count: int, turn: int) -> np.ndarray:
 def expected_of(name: str, inputs: np.ndarray) -> np.ndarray:
     """What this rank must get, where row r of `inputs` is rank r's."""
     own_parts = inputs.reshape(SIZE, SIZE, -1)[:, RANK]
-    return {"psum": inputs.sum(axis=0), "pmax": inputs.max(axis=0), "all_gather": inputs.ravel(),
-            "psum_scatter": own_parts.sum(axis=0), "all_to_all": own_parts.ravel(),
-            "ppermute": inputs[RANK - 1]}[name]
+    return {
+        "psum": inputs.sum(axis=0),
+        "pmax": inputs.max(axis=0),
+        "all_gather": inputs.ravel(),
+        "psum_scatter": own_parts.sum(axis=0),
+        "all_to_all": own_parts.ravel(),
+        "ppermute": inputs[RANK - 1],
+    }[name]
 
 
 COLLECTIVES: dict[str, Collective] = {
@@ -41,15 +47,18 @@ def check(mesh: Mesh, name: str) -> None:
     run = jax.jit(jax.shard_map(COLLECTIVES[name], mesh=mesh, in_specs=spec, out_specs=spec))
     for turn, count in enumerate([3, 3, 300001, 300001]):
         inputs = np.stack([input_of(rank, count, turn) for rank in range(SIZE)])
-        result = run(jax.make_array_from_process_local_data(NamedSharding(mesh, spec), inputs[RANK]))
+        result = run(
+            jax.make_array_from_process_local_data(NamedSharding(mesh, spec), inputs[RANK])
+        )
         np.testing.assert_array_equal(result.addressable_data(0), expected_of(name, inputs))
 
 
 def main() -> None:
     # The launcher's address is free, since XLA passes a unique id around.
     address = os.environ["XCCL_ROOT"]
-    jax.distributed.initialize(address, SIZE, RANK, local_device_ids=[0],
-                               coordinator_bind_address=address)
+    jax.distributed.initialize(
+        address, SIZE, RANK, local_device_ids=[0], coordinator_bind_address=address
+    )
     mesh = Mesh(np.array(jax.devices()), (AXIS,))
     for name in COLLECTIVES:
         check(mesh, name)
