@@ -23,6 +23,10 @@ typedef enum xccl_collective {
 /* "allreduce", "alltoall" and so on, or NULL for an unknown one. Values count up from 0. */
 XCCL_API const char *xccl_collective_name(xccl_collective collective);
 
+enum {
+    XCCL_CALL_ALLOW_LOSSY = 1 /* an algorithm that is XCCL_ALGORITHM_LOSSY may take the call */
+};
+
 /* The arguments of a function of xccl/collectives.h. Fields that it lacks are 0. */
 typedef struct xccl_call {
     size_t struct_size; /* sizeof(xccl_call) */
@@ -37,10 +41,20 @@ typedef struct xccl_call {
     uint64_t scalar;           /* of XCCL_PREMUL_SUM: one element, in the first bytes */
     const void *device_scalar; /* or, unless NULL, where the kernel reads it */
     const xccl_alltoallv_layout *layout;
+    uint64_t flags; /* XCCL_CALL_*; the same on all ranks */
 } xccl_call;
 
 /* Makes the call, on the terms of its function. A group keeps a copy of it, and of its layout. */
 XCCL_API xccl_status xccl_submit(xccl_comm *comm, const xccl_call *call);
+
+/* How an algorithm's results may differ from those that xccl/collectives.h promises. With
+ * XCCL_DETERMINISTIC=1 on any rank, one that has either trait takes no call, even if forced. */
+enum {
+    XCCL_ALGORITHM_OWN_ORDER = 1, /* it adds in an order of its own, so the last bits may differ */
+    /* It drops precision, as by compressing. It is offered only calls with XCCL_CALL_ALLOW_LOSSY,
+     * even if forced. */
+    XCCL_ALGORITHM_LOSSY = 2
+};
 
 /* The functions run on the thread that makes the call, or ends its group, and must not keep `call`.
  */
@@ -54,6 +68,7 @@ typedef struct xccl_algorithm {
     /* Queues a valid call of more than 0 elements, in xccl_comm_order. */
     xccl_status (*launch)(void *state, const xccl_call *call);
     void (*release)(void *state); /* or NULL; called when the communicator goes */
+    uint64_t traits;              /* XCCL_ALGORITHM_* */
 } xccl_algorithm;
 
 /* Copies `algorithm` and its name to the front of the table: it is asked before the others. Its
@@ -66,7 +81,10 @@ XCCL_API xccl_status xccl_algorithm_add(xccl_comm *comm, const xccl_algorithm *a
 XCCL_API const char *xccl_algorithm_at(const xccl_comm *comm, size_t index);
 
 /* Uses the named algorithm for every later call that it can carry out, as XCCL_ALGORITHM does. NULL
- * returns to the table's choice. Local, but all ranks must force the same one. */
+ * returns to the table's choice. Local, but all ranks must force the same one.
+ *
+ * XCCL_ALGORITHM may also name one that the program adds later. Until it has, or has called this,
+ * collectives other than barriers are refused, so that a misspelt name is not passed over. */
 XCCL_API xccl_status xccl_algorithm_force(xccl_comm *comm, const char *name);
 
 /* The name of the algorithm that `call` would get. It lives as long as the communicator. */

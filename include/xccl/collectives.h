@@ -7,7 +7,8 @@
  * arguments has not happened: the peers wait for this rank to make it again.
  *
  * Reductions go in rank order within a host, then in host order, with one rounding at each level.
- * So all ranks hold the same bits, whatever the size and the algorithm. */
+ * So all ranks hold the same bits, whatever the size and the algorithm. Only what a program asks
+ * for departs from that: sums in the switch, plans, and algorithms that it adds. */
 #ifndef XCCL_COLLECTIVES_H
 #define XCCL_COLLECTIVES_H
 

@@ -31,7 +31,10 @@ XCCL_API xccl_status xccl_network_probe(xccl_device *device, xccl_transport *net
                                         size_t capacity);
 
 enum {
-    XCCL_COMM_PRIMITIVES_ONLY = 1 /* leaves out the collectives and their scratch */
+    XCCL_COMM_PRIMITIVES_ONLY = 1, /* leaves out the collectives and their scratch */
+    /* Lets large sums run in an NVLink switch, as XCCL_SWITCH_SUMS=1 does. The switch picks the
+     * order of a sum, so its last bits may differ from run to run. */
+    XCCL_COMM_SWITCH_SUMS = 4
 };
 
 /* Zero in a field asks for its default. NULL in place of a config asks for all defaults. */

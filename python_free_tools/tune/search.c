@@ -84,12 +84,21 @@ static void try_fewer_blocks(search *self, trial full, size_t bytes, trial *best
     }
 }
 
+/* A rule that names the switch asks for sums in its order, so only a user who wants those gets one.
+ */
+static bool is_wanted(const char *algorithm)
+{
+    int64_t switch_sums = 0;
+    return strcmp(algorithm, "switch") != 0 ||
+           (xccl_setting_integer("XCCL_SWITCH_SUMS", &switch_sums) == XCCL_OK && switch_sums);
+}
+
 static trial fastest(search *self, size_t bytes, double builtin_seconds)
 {
     trial best = {.seconds = builtin_seconds};
     const char *name = NULL;
     for (size_t row = 0; (name = xccl_algorithm_at(self->bench->comm, row)); row++) {
-        if (self->abandoned >> row & 1 || !is_able(self, name))
+        if (self->abandoned >> row & 1 || !is_wanted(name) || !is_able(self, name))
             continue;
         trial full = {0};
         snprintf(full.setup.algorithm, sizeof full.setup.algorithm, "%s", name);

@@ -4,6 +4,8 @@
 
 #include <xccl/xccl.h>
 
+#include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,19 +66,86 @@ static xccl_status fail_unknown(const xccl_algorithm_table *table, const char *n
                      names);
 }
 
-xccl_status xccl_algorithm_table_force(xccl_algorithm_table *table, const char *name)
+static xccl_status force(xccl_algorithm_table *table, const char *name)
 {
     xccl_pick row = {0};
     if (name && !row_named(table, name, &row))
         return fail_unknown(table, name);
     table->forced_added = row.added;
     table->forced_builtin = name && !row.added ? (int32_t)row.builtin : -1;
+    table->awaited[0] = '\0';
     return XCCL_OK;
 }
 
-/* The forced built-in algorithm if it can carry out the call, else the fastest. */
-static xccl_builtin builtin_for(const xccl_builtins *builtins, const xccl_call *call,
-                                int32_t forced)
+/* What one rank's environment asks of the choice. */
+typedef struct choice_settings {
+    uint64_t algorithm; /* a hash of the name */
+    int64_t deterministic;
+    int64_t switch_sums;
+} choice_settings;
+
+/* FNV-1a, without regard to case. */
+static uint64_t hash_name(const char *name)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (; *name; name++)
+        hash = (hash ^ (uint8_t)tolower((unsigned char)*name)) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
+/* Ranks that chose differently would run different algorithms for one call. */
+xccl_status xccl_algorithm_table_configure(xccl_algorithm_table *table, xccl_comm *comm)
+{
+    choice_settings mine = {0};
+    xccl_status status = xccl_setting_text("XCCL_ALGORITHM", table->awaited, sizeof table->awaited);
+    if (status == XCCL_OK)
+        status = xccl_setting_integer("XCCL_DETERMINISTIC", &mine.deterministic);
+    if (status == XCCL_OK)
+        status = xccl_setting_integer("XCCL_SWITCH_SUMS", &mine.switch_sums);
+    mine.algorithm = hash_name(table->awaited);
+    choice_settings all[XCCL_MAX_RANKS];
+    status = xccl_bootstrap_agree(xccl_comm_bootstrap(comm), status);
+    if (status == XCCL_OK)
+        status = xccl_bootstrap_allgather(xccl_comm_bootstrap(comm), &mine, all, sizeof mine);
+    if (status != XCCL_OK)
+        return status;
+
+    table->switch_sums = true;
+    for (int rank = 0; rank < xccl_comm_size(comm); rank++) {
+        if (all[rank].algorithm != all[0].algorithm)
+            return xccl_fail(XCCL_MISMATCH,
+                             "XCCL_ALGORITHM differs between ranks 0 and %d; set it alike on all",
+                             rank);
+        table->deterministic |= all[rank].deterministic != 0;
+        table->switch_sums &= all[rank].switch_sums != 0;
+    }
+    table->switch_sums |= (xccl_comm_get_config(comm)->flags & XCCL_COMM_SWITCH_SUMS) != 0;
+    xccl_pick row;
+    return row_named(table, table->awaited, &row) ? force(table, table->awaited) : XCCL_OK;
+}
+
+xccl_status xccl_algorithm_table_check(const xccl_algorithm_table *table)
+{
+    if (!table->awaited[0])
+        return XCCL_OK;
+    xccl_status status = fail_unknown(table, table->awaited);
+    return xccl_fail(status, "XCCL_ALGORITHM: %s. Mend the name, or add it before the first call",
+                     xccl_last_error());
+}
+
+static bool takes(const xccl_algorithm_table *table, const xccl_algorithm *algorithm,
+                  const xccl_call *call)
+{
+    if (algorithm->traits && table->deterministic)
+        return false;
+    if (algorithm->traits & XCCL_ALGORITHM_LOSSY && !(call->flags & XCCL_CALL_ALLOW_LOSSY))
+        return false;
+    return algorithm->accepts(algorithm->state, call);
+}
+
+/* The forced built-in algorithm if it can carry out the call, else the fastest allowed. */
+static xccl_builtin builtin_for(const xccl_algorithm_table *table, const xccl_builtins *builtins,
+                                const xccl_call *call, int32_t forced)
 {
     const xccl_topology *topology = xccl_comm_topology(builtins->comm);
     if (topology->hosts > 1)
@@ -86,7 +155,8 @@ static xccl_builtin builtin_for(const xccl_builtins *builtins, const xccl_call *
         xccl_builtin_can((xccl_builtin)forced, call, builtins->machine.ranks, windows))
         return (xccl_builtin)forced;
     xccl_builtin fastest = xccl_builtin_for(&builtins->machine, call, windows);
-    bool multicasts = fastest == XCCL_WINDOW && xccl_comm_has_multicast(builtins->comm);
+    bool multicasts =
+        table->switch_sums && fastest == XCCL_WINDOW && xccl_comm_has_multicast(builtins->comm);
     return multicasts && xccl_switch_pays(call, builtins->machine.ranks) ? XCCL_SWITCH : fastest;
 }
 
@@ -94,20 +164,20 @@ xccl_pick xccl_algorithm_table_pick(const xccl_algorithm_table *table,
                                     const xccl_builtins *builtins, const xccl_call *call)
 {
     const xccl_algorithm *forced = table->forced_added;
-    if (forced && forced->accepts(forced->state, call))
+    if (forced && takes(table, forced, call))
         return (xccl_pick){.added = forced};
-    xccl_builtin builtin = builtin_for(builtins, call, table->forced_builtin);
+    xccl_builtin builtin = builtin_for(table, builtins, call, table->forced_builtin);
     if ((int32_t)builtin == table->forced_builtin)
         return (xccl_pick){.builtin = builtin};
     for (const xccl_added_algorithm *row = table->added; row; row = row->next)
-        if (row->algorithm.accepts(row->algorithm.state, call))
+        if (takes(table, &row->algorithm, call))
             return (xccl_pick){.added = &row->algorithm};
     const xccl_rule *rule =
         xccl_rules_find(&table->rules, call, (uint32_t)xccl_comm_size(builtins->comm),
                         xccl_comm_windows(builtins->comm) != NULL);
     if (!rule)
         return (xccl_pick){.builtin = builtin};
-    return (xccl_pick){.builtin = builtin_for(builtins, call, rule->builtin),
+    return (xccl_pick){.builtin = builtin_for(table, builtins, call, rule->builtin),
                        .blocks = rule->blocks};
 }
 
@@ -126,6 +196,9 @@ xccl_status xccl_algorithm_add(xccl_comm *comm, const xccl_algorithm *algorithm)
     if (!copy.name || !copy.name[0] || !copy.accepts || !copy.launch)
         return xccl_fail(XCCL_INVALID_ARGUMENT,
                          "%s: an algorithm needs a name, `accepts` and `launch`", __func__);
+    if (copy.traits & ~(uint64_t)(XCCL_ALGORITHM_OWN_ORDER | XCCL_ALGORITHM_LOSSY))
+        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: \"%s\" has unknown traits: %#" PRIx64,
+                         __func__, copy.name, copy.traits);
     /* A built-in name is free, or a release that adds one could break a program. */
     xccl_pick taken;
     if (row_named(&state->table, copy.name, &taken) && taken.added)
@@ -140,7 +213,8 @@ xccl_status xccl_algorithm_add(xccl_comm *comm, const xccl_algorithm *algorithm)
     row->algorithm.name = memcpy(row->name, copy.name, name_bytes);
     row->next = state->table.added;
     state->table.added = row;
-    return XCCL_OK;
+    return strcasecmp(row->name, state->table.awaited) == 0 ? force(&state->table, row->name)
+                                                            : XCCL_OK;
 }
 
 const char *xccl_algorithm_at(const xccl_comm *comm, size_t index)
@@ -157,5 +231,5 @@ xccl_status xccl_algorithm_force(xccl_comm *comm, const char *name)
 {
     xccl_collectives *state = NULL;
     xccl_status status = xccl_collectives_of(comm, __func__, &state);
-    return status == XCCL_OK ? xccl_algorithm_table_force(&state->table, name) : status;
+    return status == XCCL_OK ? force(&state->table, name) : status;
 }

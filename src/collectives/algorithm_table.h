@@ -5,6 +5,8 @@
 #include "builtin.h"
 #include "tuning/rules.h"
 
+#include <xccl/settings.h>
+
 typedef struct xccl_added_algorithm {
     struct xccl_added_algorithm *next;
     xccl_algorithm algorithm;
@@ -14,7 +16,10 @@ typedef struct xccl_added_algorithm {
 typedef struct xccl_algorithm_table {
     xccl_added_algorithm *added; /* latest first */
     const xccl_algorithm *forced_added;
-    int32_t forced_builtin; /* or -1 */
+    int32_t forced_builtin;              /* or -1 */
+    char awaited[XCCL_SETTING_CAPACITY]; /* what XCCL_ALGORITHM names, until it is added */
+    bool deterministic;
+    bool switch_sums; /* the built-in choice may be XCCL_SWITCH */
     xccl_rules rules;
 } xccl_algorithm_table;
 
@@ -27,7 +32,13 @@ typedef struct xccl_pick {
 
 void xccl_algorithm_table_init(xccl_algorithm_table *table);
 void xccl_algorithm_table_release(xccl_algorithm_table *table);
-xccl_status xccl_algorithm_table_force(xccl_algorithm_table *table, const char *name);
+
+/* All ranks call it. Reads the settings that steer the choice, and settles them among the ranks. */
+xccl_status xccl_algorithm_table_configure(xccl_algorithm_table *table, xccl_comm *comm);
+
+/* Fails while XCCL_ALGORITHM names an algorithm that nobody has added. */
+xccl_status xccl_algorithm_table_check(const xccl_algorithm_table *table);
+
 xccl_pick xccl_algorithm_table_pick(const xccl_algorithm_table *table,
                                     const xccl_builtins *builtins, const xccl_call *call);
 const char *xccl_pick_name(xccl_pick pick);

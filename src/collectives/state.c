@@ -35,29 +35,6 @@ static void release(void *pointer)
     free(state);
 }
 
-/* Ranks that forced different algorithms would wait for each other until the deadline. */
-static xccl_status force_from_setting(xccl_collectives *state)
-{
-    xccl_bootstrap *bootstrap = xccl_comm_bootstrap(state->comm);
-    char name[XCCL_SETTING_CAPACITY];
-    xccl_status status = xccl_setting_text("XCCL_ALGORITHM", name, sizeof name);
-    if (status == XCCL_OK && name[0] && xccl_algorithm_table_force(&state->table, name) != XCCL_OK)
-        status = xccl_fail(XCCL_INVALID_ARGUMENT, "XCCL_ALGORITHM: %s", xccl_last_error());
-    status = xccl_bootstrap_agree(bootstrap, status);
-    if (status != XCCL_OK)
-        return status;
-
-    int32_t mine = state->table.forced_builtin;
-    int32_t all[XCCL_MAX_RANKS];
-    status = xccl_bootstrap_allgather(bootstrap, &mine, all, sizeof mine);
-    for (int rank = 1; status == XCCL_OK && rank < xccl_comm_size(state->comm); rank++)
-        if (all[rank] != all[0])
-            status = xccl_fail(XCCL_MISMATCH,
-                               "XCCL_ALGORITHM differs between ranks 0 and %d; set it alike on all",
-                               rank);
-    return status;
-}
-
 xccl_status xccl_collectives_attach(xccl_comm *comm)
 {
     if (!comm)
@@ -77,7 +54,7 @@ xccl_status xccl_collectives_attach(xccl_comm *comm)
     xccl_status status = xccl_bootstrap_agree(
         bootstrap, xccl_alloc(xccl_comm_device(comm), sizeof(float), &state->barrier_word));
     if (status == XCCL_OK)
-        status = force_from_setting(state);
+        status = xccl_algorithm_table_configure(&state->table, comm);
     if (status == XCCL_OK)
         status = xccl_tuning_load_setting(state);
     if (status == XCCL_OK)

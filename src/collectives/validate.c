@@ -5,6 +5,8 @@
 
 #include <xccl/xccl.h>
 
+#include <inttypes.h>
+
 /* No address space is larger, and sums of offsets below it cannot wrap. */
 static const uint64_t most_bytes = (uint64_t)1 << 56;
 
@@ -17,6 +19,9 @@ static xccl_status check_numbers(const xccl_collective_row *row, const xccl_call
     if (!xccl_op_name(call->op))
         return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: unknown operation %d", row->name,
                          (int)call->op);
+    if (call->flags & ~(uint64_t)XCCL_CALL_ALLOW_LOSSY)
+        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: unknown flags in %#" PRIx64, row->name,
+                         call->flags);
     if (call->root < 0 || call->root >= size)
         return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: %s %d is not one of the %d ranks", row->name,
                          xccl_is_transfer(call->collective) ? "peer" : "root", call->root, size);
@@ -42,6 +47,13 @@ static xccl_call barrier_call(const xccl_comm *comm, xccl_stream stream)
                        .recv = word,
                        .count = 1,
                        .stream = stream};
+}
+
+static xccl_status check_table(const xccl_comm *comm, const char *collective)
+{
+    xccl_collectives *state = NULL;
+    xccl_status status = xccl_collectives_of(comm, collective, &state);
+    return status == XCCL_OK ? xccl_algorithm_table_check(&state->table) : status;
 }
 
 xccl_status xccl_call_read(const xccl_comm *comm, const xccl_call *given, xccl_call *out,
@@ -72,6 +84,8 @@ xccl_status xccl_call_read(const xccl_comm *comm, const xccl_call *given, xccl_c
         call.device_scalar = NULL;
     }
     status = check_numbers(row, &call, xccl_comm_size(comm));
+    if (status == XCCL_OK && call.collective != XCCL_BARRIER && !xccl_is_exchange(call.collective))
+        status = check_table(comm, row->name);
     if (status == XCCL_OK)
         *out = call;
     return status;

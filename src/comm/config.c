@@ -10,7 +10,7 @@
 
 static xccl_status check_fields(const xccl_comm_config *config)
 {
-    if (config->flags & ~(uint32_t)XCCL_COMM_PRIMITIVES_ONLY)
+    if (config->flags & ~(uint32_t)(XCCL_COMM_PRIMITIVES_ONLY | XCCL_COMM_SWITCH_SUMS))
         return xccl_fail(XCCL_INVALID_ARGUMENT, "the config has unknown flags: 0x%x",
                          config->flags);
     if (config->backend != XCCL_BACKEND_DEFAULT && !xccl_backend_name(config->backend))

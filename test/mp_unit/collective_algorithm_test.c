@@ -61,13 +61,17 @@ MP_CASE(an_unknown_name_changes_nothing, .layouts = "2")
     mp_check(strcmp(chosen(test->comm, XCCL_ALLREDUCE, 1), "pipeline") == 0);
 }
 
-MP_CASE(an_unknown_setting_is_refused, .flags = MP_NO_COMM,
-        .environment = "XCCL_ALGORITHM=carrier_pigeon")
+MP_CASE(an_unknown_setting_is_refused, .environment = "XCCL_ALGORITHM=carrier_pigeon")
 {
-    xccl_comm *comm = NULL;
-    mp_fails(mp_comm_create(NULL, &comm), XCCL_INVALID_ARGUMENT, "carrier_pigeon");
+    void *buffer = mp_buffer(4);
+    mp_fails(xccl_allreduce(test->comm, buffer, buffer, 1, XCCL_INT32, XCCL_SUM, test->stream),
+             XCCL_INVALID_ARGUMENT, "carrier_pigeon");
     mp_error_names("XCCL_ALGORITHM");
-    mp_check(comm == NULL);
+    mp_error_names("one_shot");
+    mp_ok(xccl_comm_synchronize(test->comm, test->stream));
+    mp_check_poisoned(buffer, 4);
+    mp_ok(xccl_algorithm_force(test->comm, NULL));
+    mp_check(is_listed(test->comm, chosen(test->comm, XCCL_ALLREDUCE, 1)));
 }
 
 /* A user's algorithm: small all-to-alls, carried between the CPUs. */
@@ -112,8 +116,8 @@ MP_CASE(a_user_adds_one, .layouts = "3", .flags = MP_NO_COMM)
     courier state = {.test = test};
     xccl_comm *comm = NULL;
     mp_ok(mp_comm_create(NULL, &comm));
-    xccl_algorithm algorithm = {sizeof algorithm, "courier", &state,
-                                courier_accepts,  NULL,      courier_release};
+    xccl_algorithm algorithm = {sizeof algorithm, "courier", &state, courier_accepts, NULL,
+                                courier_release,  0};
     mp_fails(xccl_algorithm_add(comm, &algorithm), XCCL_INVALID_ARGUMENT, "launch");
     mp_check(!is_listed(comm, "courier"));
     algorithm.launch = courier_launch;
@@ -148,4 +152,78 @@ MP_CASE(a_user_adds_one, .layouts = "3", .flags = MP_NO_COMM)
     mp_equal(state.releases, 0);
     mp_release(comm);
     mp_equal(state.releases, 1);
+}
+
+static void add_courier(const mp_test *test, courier *state, const char *name, uint64_t traits)
+{
+    *state = (courier){.test = test};
+    xccl_algorithm algorithm = {.struct_size = sizeof algorithm,
+                                .name = name,
+                                .state = state,
+                                .accepts = courier_accepts,
+                                .launch = courier_launch,
+                                .traits = traits};
+    mp_ok(xccl_algorithm_add(test->comm, &algorithm));
+}
+
+/* Makes and checks an all-to-all that a courier accepts. Returns how often `state` launched. */
+static int launches_for(const mp_test *test, courier *state, uint64_t flags)
+{
+    enum { PART = COURIER_MOST_ELEMENTS };
+    size_t bytes = (size_t)test->size * PART;
+    uint8_t *send = mp_buffer(bytes), *recv = mp_buffer(bytes);
+    for (int peer = 0; peer < test->size; peer++)
+        mp_fill(send + (size_t)peer * PART, PART, mp_seed(test->rank, (uint64_t)peer));
+    state->launches = 0;
+    xccl_call call = {.struct_size = sizeof call,
+                      .collective = XCCL_ALLTOALL,
+                      .dtype = XCCL_UINT8,
+                      .send = send,
+                      .recv = recv,
+                      .count = PART,
+                      .stream = test->stream,
+                      .flags = flags};
+    mp_ok(xccl_submit(test->comm, &call));
+    mp_ok(xccl_comm_synchronize(test->comm, test->stream));
+    for (int peer = 0; peer < test->size; peer++)
+        mp_check_filled(recv + (size_t)peer * PART, PART, mp_seed(peer, (uint64_t)test->rank));
+    return state->launches;
+}
+
+MP_CASE(a_setting_names_one_that_is_added_later, .environment = "XCCL_ALGORITHM=Courier")
+{
+    courier named, later;
+    mp_ok(xccl_barrier(test->comm, test->stream));
+    add_courier(test, &named, "courier", 0);
+    add_courier(test, &later, "later", 0); /* which would be asked first */
+    mp_equal(launches_for(test, &named, 0), 1);
+    mp_equal(later.launches, 0);
+}
+
+MP_CASE(traits_limit_the_calls_that_one_takes, .parameters = 4,
+        .environment = "XCCL_DETERMINISTIC=0 | XCCL_DETERMINISTIC=1")
+{
+    /* By XCCL_DETERMINISTIC, then by traits: none, own order, lossy, both. */
+    static const int plain[2][4] = {{1, 1, 0, 0}, {1, 0, 0, 0}};
+    static const int asking[2][4] = {{1, 1, 1, 1}, {1, 0, 0, 0}};
+    courier state;
+    add_courier(test, &state, "courier", (uint64_t)test->parameter);
+    for (int forced = 0; forced < 2; forced++) {
+        mp_ok(xccl_algorithm_force(test->comm, forced ? "courier" : NULL));
+        mp_equal(launches_for(test, &state, 0), plain[test->variant][test->parameter]);
+        mp_equal(launches_for(test, &state, XCCL_CALL_ALLOW_LOSSY),
+                 asking[test->variant][test->parameter]);
+    }
+}
+
+MP_CASE(unknown_traits_and_flags_are_refused, .layouts = "1")
+{
+    xccl_algorithm algorithm = {.struct_size = sizeof algorithm,
+                                .name = "courier",
+                                .accepts = courier_accepts,
+                                .launch = courier_launch,
+                                .traits = 8};
+    mp_fails(xccl_algorithm_add(test->comm, &algorithm), XCCL_INVALID_ARGUMENT, "traits");
+    xccl_call call = {.struct_size = sizeof call, .dtype = XCCL_INT32, .flags = 2};
+    mp_fails(xccl_submit(test->comm, &call), XCCL_INVALID_ARGUMENT, "flags");
 }

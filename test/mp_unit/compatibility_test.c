@@ -56,7 +56,7 @@ MP_CASE(a_kernel_of_other_headers_is_refused, .layouts = "1", .flags = MP_LISTED
 MP_CASE(an_added_algorithm_may_have_a_built_in_name, .layouts = "1", .flags = MP_LISTED_LAYOUTS)
 {
     int launches = 0;
-    xccl_algorithm own = {sizeof own, "pipeline", &launches, accepts_all, count_launch, NULL};
+    xccl_algorithm own = {sizeof own, "pipeline", &launches, accepts_all, count_launch, NULL, 0};
     mp_ok(xccl_algorithm_add(test->comm, &own));
     mp_fails(xccl_algorithm_add(test->comm, &own), XCCL_INVALID_ARGUMENT, "is taken");
     mp_ok(xccl_algorithm_force(test->comm, "pipeline"));

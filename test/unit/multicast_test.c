@@ -4,6 +4,7 @@
 #include "runtime/multicast.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <unistd.h>
 #include <xccl/xccl.h>
 
@@ -43,6 +44,20 @@ static const struct scenario {
     {SHIFT, 1, 1, "different offsets"},
 };
 
+/* How ranks ask for sums in the switch, and whether they get them. The mask has a bit for each
+ * rank. */
+static const struct request {
+    uint32_t flags;
+    unsigned switch_sums;
+    const char *algorithm;
+} requests[] = {
+    {XCCL_COMM_SWITCH_SUMS, 0, "switch"},
+    {0, 0, "window"},
+    {0, 0xf, "switch"},
+    {0, 0xb, "window"},
+};
+
+static const struct request *request;
 static const struct scenario *scenario;
 static atomic_int *joined; /* shared by the ranks: a count for each object */
 static int own_rank;
@@ -146,7 +161,10 @@ static void set_up_and_use(xccl_bootstrap **bootstrap, int rank, int size)
                                               bind_memory, map,    close_object};
     (void)size;
     own_rank = rank;
-    xccl_comm_config config = {.struct_size = sizeof config, .backend = XCCL_BACKEND_HOST};
+    if (request->switch_sums >> rank & 1)
+        setenv("XCCL_SWITCH_SUMS", "1", 1);
+    xccl_comm_config config = {
+        .struct_size = sizeof config, .backend = XCCL_BACKEND_HOST, .flags = request->flags};
     xccl_comm *comm = NULL;
     rank_ok(xccl_comm_create(*bootstrap, &config, &comm));
     *bootstrap = NULL;
@@ -170,7 +188,7 @@ static void set_up_and_use(xccl_bootstrap **bootstrap, int rank, int size)
     rank_check(works ? !reason[0] : strstr(reason, scenario->reason) != NULL);
     rank_check(handle.multicast == (works ? (uint8_t *)buffer : NULL));
     rank_check(held == works);
-    check_allreduce(comm, buffer, works ? "switch" : "window");
+    check_allreduce(comm, buffer, works ? request->algorithm : "window");
     rank_ok(xccl_comm_destroy(comm));
     rank_ok(xccl_free(memory));
     rank_check(held == 0);
@@ -179,6 +197,16 @@ static void set_up_and_use(xccl_bootstrap **bootstrap, int rank, int size)
 START_TEST(all_ranks_multicast_or_none_does)
 {
     scenario = &scenarios[_i];
+    request = &requests[0];
+    joined = ranks_shared(MOST_OBJECTS * sizeof *joined);
+    ranks_run_met(RANKS, set_up_and_use);
+}
+END_TEST
+
+START_TEST(sums_go_to_the_switch_only_on_request)
+{
+    scenario = &scenarios[0];
+    request = &requests[_i];
     joined = ranks_shared(MOST_OBJECTS * sizeof *joined);
     ranks_run_met(RANKS, set_up_and_use);
 }
@@ -186,5 +214,6 @@ END_TEST
 
 UNIT_SUITE(multicast)
 {
+    tcase_add_loop_test(tests, sums_go_to_the_switch_only_on_request, 0, UNIT_COUNT(requests));
     tcase_add_loop_test(tests, all_ranks_multicast_or_none_does, 0, UNIT_COUNT(scenarios));
 }

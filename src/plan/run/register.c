@@ -157,7 +157,8 @@ static xccl_status add_row(row *self, xccl_comm *comm, xccl_plan *plan, const ch
         comm, plan, staged(self, plan, rank, XCCL_PLAN_INPUT, self->max_bytes, &unused),
         staged(self, plan, rank, XCCL_PLAN_OUTPUT, self->max_bytes, &unused), self->max_bytes, true,
         &self->binding);
-    xccl_algorithm algorithm = {sizeof algorithm, name, self, accepts, launch, release};
+    xccl_algorithm algorithm = {sizeof algorithm,        name, self, accepts, launch, release,
+                                XCCL_ALGORITHM_OWN_ORDER};
     return status == XCCL_OK ? xccl_algorithm_add(comm, &algorithm) : status;
 }
 
