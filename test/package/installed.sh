@@ -15,7 +15,7 @@ by_pkg_config() {
 }
 
 has_all_headers() {
-    diff <(find "$checkout/include" "$checkout/device_headers" -name '*.h' -printf '%P\n' | sort) \
+    diff <(find "$checkout"/{include,device_headers} "$build/generated" -name '*.h' -printf '%P\n' | sort) \
         <(find "$prefix/include" -type f -printf '%P\n' | sort)
 }
 
