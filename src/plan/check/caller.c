@@ -22,8 +22,7 @@ static xccl_value inputs(xccl_proof *proof, int32_t first, int32_t count, uint64
 void xccl_caller_begin(xccl_proof *proof, int32_t number)
 {
     xccl_proof_rank *rank = &proof->ranks[number];
-    const xccl_event *event =
-        xccl_event_keep(proof, xccl_event_take(proof, rank->caller, NULL), false);
+    const xccl_event *event = xccl_event_keep(proof, xccl_event_take(proof, rank->caller, NULL));
     xccl_memory_write(proof, whole_range(proof, number, XCCL_PLAN_OUTPUT), (xccl_value){0}, event);
     xccl_memory_write(proof, whole_range(proof, number, XCCL_PLAN_INPUT),
                       inputs(proof, number, 1, 0), event);
@@ -104,7 +103,7 @@ void xccl_caller_end(xccl_proof *proof, int32_t number)
 
     xccl_range range = whole_range(proof, number, XCCL_PLAN_OUTPUT);
     xccl_memory_read(proof, range, false,
-                     xccl_event_keep(proof, xccl_event_take(proof, rank->caller, NULL), false));
+                     xccl_event_keep(proof, xccl_event_take(proof, rank->caller, NULL)));
     bool gathers = plan->info.goal == XCCL_PLAN_ALLGATHER || plan->info.goal == XCCL_PLAN_ALLTOALL;
     int32_t parts = gathers ? plan->info.ranks : 1;
     range.bytes /= (uint64_t)parts;

@@ -77,7 +77,7 @@ static void cast_rank(xccl_proof *proof, int32_t number)
 void xccl_proof_cast(xccl_proof *proof)
 {
     const xccl_plan *plan = proof->plan;
-    size_t most_actors = 0;
+    size_t most_actors = XCCL_CLOCK_STRIDE;
     size_t counters = 0;
     for (int32_t number = 0; number < plan->info.ranks; number++) {
         const xccl_plan_rank *rank = &plan->ranks[number];
@@ -87,9 +87,10 @@ void xccl_proof_cast(xccl_proof *proof)
     }
     for (xccl_plan_cursor at = {0}; xccl_plan_next(plan, &at);)
         most_actors += at.operation->medium == XCCL_PLAN_PORT ? at.operation->id_count : 0;
-    proof->ranks = xccl_proof_allocate(proof, (size_t)plan->info.ranks, sizeof *proof->ranks);
-    proof->actors = xccl_proof_allocate(proof, most_actors, sizeof *proof->actors);
-    proof->counters = xccl_proof_allocate(proof, counters, sizeof *proof->counters);
+    proof->ranks =
+        xccl_proof_take(proof, &proof->lasting, (size_t)plan->info.ranks, sizeof *proof->ranks);
+    proof->actors = xccl_proof_take(proof, &proof->lasting, most_actors, sizeof *proof->actors);
+    proof->counters = xccl_proof_take(proof, &proof->lasting, counters, sizeof *proof->counters);
     if (proof->status != XCCL_OK)
         return;
 
@@ -97,4 +98,5 @@ void xccl_proof_cast(xccl_proof *proof)
         cast_rank(proof, rank);
     for (xccl_plan_cursor at = {0}; xccl_plan_next(plan, &at);)
         note_users(proof, &at);
+    proof->actor_count += -proof->actor_count % XCCL_CLOCK_STRIDE;
 }

@@ -7,10 +7,13 @@ enum { CALLS = 3 };
 static void start_round(xccl_proof *proof)
 {
     proof->unsettled = false;
+    proof->spare_snapshots = NULL;
+    xccl_pool_release(&proof->of_round);
     size_t words = 2 * (size_t)proof->actor_count;
     uint32_t *clocks = xccl_proof_allocate(proof, proof->actor_count * words, sizeof *clocks);
     for (uint32_t i = 0; clocks && i < proof->actor_count; i++) {
         proof->actors[i].clock = clocks + i * words;
+        proof->actors[i].snapshot = NULL;
         proof->actors[i].claim = NULL;
         proof->actors[i].posted_at = 0;
     }
@@ -66,6 +69,7 @@ xccl_status xccl_plan_check(const xccl_plan *plan, size_t bytes, int *sources)
         play_round(&proof);
     for (int32_t rank = 0; sources && proof.status == XCCL_OK && rank < plan->info.ranks; rank++)
         sources[rank] = proof.ranks[rank].source;
-    xccl_pool_release(&proof.pool);
+    xccl_pool_release(&proof.of_round);
+    xccl_pool_release(&proof.lasting);
     return proof.status;
 }

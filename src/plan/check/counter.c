@@ -8,40 +8,58 @@
 #include <stdlib.h>
 #include <string.h>
 
-static xccl_event *entry_for(xccl_proof *proof, const xccl_counter *counter, xccl_event_list *list,
-                             xccl_event event)
+static xccl_event *append(xccl_proof *proof, xccl_event_list *list, xccl_event event)
 {
-    if (proof->round > 0 && !counter->shared)
-        return &list->of[list->done];
+    xccl_event *of = xccl_proof_make_room(proof, &proof->lasting, list->of, list->known,
+                                          &list->capacity, sizeof event);
+    if (!of)
+        return NULL;
+    list->of = of;
+    of[list->known] = event;
+    return &of[list->known++];
+}
+
+static xccl_event *shared_entry_for(xccl_proof *proof, xccl_event_list *list, xccl_event event)
+{
     for (size_t i = 0; proof->round > 0 && i < list->known; i++)
         if (list->of[i].actor == event.actor && list->of[i].time == event.time)
             return xccl_proof_spend(proof, i) ? &list->of[i] : NULL;
-    list->of = xccl_proof_make_room(proof, list->of, list->known, &list->capacity, sizeof event);
-    event.clock = xccl_proof_allocate(proof, 2 * (size_t)proof->actor_count, sizeof(uint32_t));
-    if (proof->status != XCCL_OK)
-        return NULL;
-    list->of[list->known] = event;
-    return &list->of[list->known++];
+    event.snapshot = xccl_snapshot_create(proof, &proof->lasting);
+    return event.snapshot ? append(proof, list, event) : NULL;
 }
 
-static void record(xccl_proof *proof, const xccl_counter *counter, xccl_event_list *list,
-                   xccl_event event, const uint32_t *clock)
+/* The entry keeps the whole clock, for the next round. */
+static void record_shared(xccl_proof *proof, xccl_event_list *list, xccl_event event,
+                          const uint32_t *clock)
 {
-    size_t bytes = 2 * (size_t)proof->actor_count * sizeof(uint32_t);
-    xccl_event *entry = entry_for(proof, counter, list, event);
+    xccl_event *entry = shared_entry_for(proof, list, event);
     if (!entry)
         return;
-    proof->unsettled |= counter->shared && memcmp(entry->clock, clock, bytes) != 0;
-    memcpy(entry->clock, clock, bytes);
+    proof->unsettled |= memcmp(entry->snapshot->clock, clock, xccl_clock_bytes(proof)) != 0;
+    memcpy(entry->snapshot->clock, clock, xccl_clock_bytes(proof));
     list->done++;
+}
+
+/* The one wait that takes the signal releases its snapshot. */
+static void record_private(xccl_proof *proof, xccl_event_list *list, xccl_event event,
+                           xccl_actor *actor)
+{
+    event.snapshot = xccl_snapshot_hold(proof, actor);
+    event.told_time = event.time;
+    list->known = list->done;
+    list->done += event.snapshot && append(proof, list, event);
 }
 
 void xccl_counter_signal(xccl_proof *proof, xccl_counter *counter, xccl_actor *actor,
                          const xccl_plan_operation *operation)
 {
     xccl_event event = xccl_event_take(proof, actor, operation);
-    if (counter && counter->waiter)
-        record(proof, counter, &counter->signals, event, actor->clock);
+    if (!counter || !counter->waiter)
+        return;
+    if (counter->shared)
+        record_shared(proof, &counter->signals, event, actor->clock);
+    else
+        record_private(proof, &counter->signals, event, actor);
 }
 
 static int compare_times(const void *left, const void *right)
@@ -58,14 +76,15 @@ static void learn_from_any(xccl_proof *proof, const xccl_event_list *signals, si
 {
     const uint32_t **clocks = malloc(signals->known * (sizeof *clocks + sizeof(uint32_t)));
     if (!clocks) {
-        proof->status = xccl_fail(XCCL_NO_MEMORY, "no memory for the proof");
+        proof->status = xccl_fail(XCCL_NO_MEMORY, "out of memory for the proof");
         return;
     }
     uint32_t *later = (uint32_t *)(clocks + signals->known);
+    xccl_snapshot_release(proof, &actor->snapshot);
     size_t count = 0;
     for (size_t i = 0; i < signals->known; i++)
-        if (!xccl_event_precedes(proof, wait, signals->of[i].clock))
-            clocks[count++] = signals->of[i].clock;
+        if (!xccl_event_precedes(proof, wait, signals->of[i].snapshot->clock))
+            clocks[count++] = signals->of[i].snapshot->clock;
     for (size_t word = 0; word < 2 * (size_t)proof->actor_count && arrived <= count; word++) {
         size_t news = 0;
         for (size_t i = 0; i < count; i++)
@@ -89,12 +108,12 @@ static bool wait_on_shared(xccl_proof *proof, xccl_counter *counter, xccl_actor 
     size_t latest = proof->round == 0;
     for (size_t i = 0; i < counter->waits.known; i++) {
         earliest += xccl_event_precedes(proof, &counter->waits.of[i], claim);
-        latest += !xccl_event_precedes(proof, &event, counter->waits.of[i].clock);
+        latest += !xccl_event_precedes(proof, &event, counter->waits.of[i].snapshot->clock);
     }
     if (!xccl_proof_spend(proof, 4 * counter->waits.known) ||
         counter->initial + counter->signals.done < latest)
         return false;
-    record(proof, counter, &counter->waits, event, claim);
+    record_shared(proof, &counter->waits, event, claim);
     if (earliest > counter->initial)
         learn_from_any(proof, &counter->signals, earliest - counter->initial, &event, actor);
     return true;
@@ -127,8 +146,9 @@ bool xccl_counter_wait(xccl_proof *proof, xccl_counter *counter, xccl_actor *act
         if (!wait_on_shared(proof, counter, actor, xccl_event_next(proof, actor, operation)))
             return false;
     } else if (++counter->waits.done > counter->initial) {
-        size_t signal = counter->waits.done - counter->initial - 1;
-        xccl_actor_learn(proof, actor, counter->signals.of[signal].clock, 2);
+        xccl_event *signal = &counter->signals.of[counter->waits.done - counter->initial - 1];
+        xccl_actor_hear(proof, actor, signal, 2);
+        xccl_snapshot_release(proof, &signal->snapshot);
     }
     xccl_event_take(proof, actor, operation);
     return true;

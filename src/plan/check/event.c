@@ -1,14 +1,11 @@
-/* Steps, clocks and the limits of a proof. */
+/* Steps, and the faults that name them. */
 #include "proof.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-/* Some seconds' worth. A unit is about one word of a clock. */
-static const uint64_t most_work = 8000000000;
 enum { WORK_OF_A_STEP = 100 };
 
 void xccl_proof_fault(xccl_proof *proof, const char *format, ...)
@@ -21,40 +18,6 @@ void xccl_proof_fault(xccl_proof *proof, const char *format, ...)
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     proof->status = xccl_fail(XCCL_INVALID_ARGUMENT, "%s", message);
-}
-
-static void give_up(xccl_proof *proof)
-{
-    if (proof->status == XCCL_OK)
-        proof->status =
-            xccl_fail(XCCL_UNSUPPORTED, "the proof is too large; try a smaller message size");
-}
-
-bool xccl_proof_spend(xccl_proof *proof, uint64_t work)
-{
-    proof->work += work;
-    if (proof->work > most_work)
-        give_up(proof);
-    return proof->status == XCCL_OK;
-}
-
-void *xccl_proof_allocate(xccl_proof *proof, size_t count, size_t size)
-{
-    void *memory = proof->status == XCCL_OK ? xccl_pool_take(&proof->pool, count, size) : NULL;
-    if (!memory)
-        give_up(proof);
-    return memory;
-}
-
-void *xccl_proof_make_room(xccl_proof *proof, void *items, size_t count, size_t *capacity,
-                           size_t size)
-{
-    if (count < *capacity)
-        return items;
-    void *larger = xccl_proof_allocate(proof, 2 * count + 4, size);
-    if (larger)
-        *capacity = 2 * count + 4;
-    return larger && count ? memcpy(larger, items, count * size) : larger;
 }
 
 xccl_event xccl_event_next(const xccl_proof *proof, const xccl_actor *actor,
@@ -77,15 +40,11 @@ xccl_event xccl_event_take(xccl_proof *proof, xccl_actor *actor,
     return event;
 }
 
-const xccl_event *xccl_event_keep(xccl_proof *proof, xccl_event event, bool with_clock)
+const xccl_event *xccl_event_keep(xccl_proof *proof, xccl_event event)
 {
-    size_t words = with_clock ? 2 * (size_t)proof->actor_count : 0;
-    xccl_event *kept = xccl_proof_allocate(proof, 1, sizeof *kept + words * sizeof(uint32_t));
-    if (!kept)
-        return NULL;
-    *kept = event;
-    if (with_clock)
-        kept->clock = memcpy(kept + 1, event.actor->clock, words * sizeof(uint32_t));
+    xccl_event *kept = xccl_proof_allocate(proof, 1, sizeof *kept);
+    if (kept)
+        *kept = event;
     return kept;
 }
 
@@ -109,12 +68,4 @@ xccl_plan_words xccl_event_name(const xccl_event *event)
     if (event->call > 1)
         snprintf(words.text + used, sizeof words.text - used, " of call %u", event->call);
     return words;
-}
-
-void xccl_actor_learn(xccl_proof *proof, xccl_actor *actor, const uint32_t *clock, uint32_t rows)
-{
-    size_t words = (size_t)rows * proof->actor_count;
-    xccl_proof_spend(proof, words);
-    for (size_t i = 0; i < words; i++)
-        actor->clock[i] = clock[i] > actor->clock[i] ? clock[i] : actor->clock[i];
 }

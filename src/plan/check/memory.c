@@ -28,8 +28,8 @@ static size_t split(xccl_proof *proof, xccl_segments *segments, uint64_t offset)
     size_t index = index_at(segments, offset);
     if (segments->of[index].begin == offset)
         return index;
-    xccl_segment *of =
-        xccl_proof_make_room(proof, segments->of, segments->count, &segments->capacity, sizeof *of);
+    xccl_segment *of = xccl_proof_make_room(proof, &proof->of_round, segments->of, segments->count,
+                                            &segments->capacity, sizeof *of);
     if (!of)
         return 0;
     xccl_proof_spend(proof, 2 * (segments->count - index));
@@ -77,7 +77,7 @@ void xccl_segment_announce(xccl_proof *proof, const xccl_segment *segment, xccl_
     /* In a plan that shares plain data too, the interpreter puts fences around packets. */
     uint32_t rows = proof->plan->traits.plain_remote ? 2 : 1;
     if (!segment->overwritten)
-        xccl_actor_learn(proof, actor, segment->write->clock, rows);
+        xccl_actor_hear(proof, actor, segment->write, rows);
 }
 
 void xccl_memory_receive(xccl_proof *proof, xccl_range range, xccl_actor *actor)
@@ -142,6 +142,12 @@ static bool same_step(const xccl_event *a, const xccl_event *b)
     return a->actor == b->actor && a->time == b->time;
 }
 
+/* The step that read the bytes themselves. */
+static const xccl_event *reader_of(const xccl_reading *reading)
+{
+    return reading->vouches_for ? reading->vouches_for : reading->event;
+}
+
 void xccl_memory_vouch(xccl_proof *proof, xccl_range range, const xccl_event *sender,
                        const xccl_event *reader, bool in_step)
 {
@@ -149,13 +155,12 @@ void xccl_memory_vouch(xccl_proof *proof, xccl_range range, const xccl_event *se
     xccl_segment *segments = xccl_memory_cut(proof, range, &count);
     for (xccl_segment *segment = segments; segment < segments + count; segment++) {
         const xccl_reading *read = segment->reads;
-        while (read && xccl_proof_spend(proof, 4) &&
-               (read->vouches_for || !same_step(read->event, sender)))
+        while (read && xccl_proof_spend(proof, 4) && !same_step(reader_of(read), sender))
             read = read->earlier;
         xccl_reading *note = read ? xccl_proof_allocate(proof, 1, sizeof *note) : NULL;
         if (!note)
             continue;
-        *note = (xccl_reading){reader, segment->reads, read->event, in_step};
+        *note = (xccl_reading){reader, segment->reads, reader_of(read), in_step};
         segment->reads = note;
     }
 }

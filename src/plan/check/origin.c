@@ -5,29 +5,37 @@
  * read. Clocks hold the first; the second is noted on those words. */
 #include "proof.h"
 
+#include <string.h>
+
 enum { MOST_HOPS = 64 }; /* past it a packet tells less than it could, which proves nothing wrong */
 
 const xccl_event *xccl_origin_record(xccl_proof *proof, xccl_event event, const xccl_event *before,
                                      const xccl_range *sources)
 {
     xccl_origin *origins = xccl_proof_allocate(proof, event.operation->sources, sizeof *origins);
-    event.clock = xccl_proof_allocate(proof, 2 * (size_t)proof->actor_count, sizeof *event.clock);
-    if (!origins || !event.clock)
+    if (!origins)
         return NULL;
-    xccl_actor packet = {.clock = event.clock};
-    xccl_actor_learn(proof, &packet, before->clock, 2);
+    event.snapshot = before->snapshot;
+    event.told_time = before->told_time;
     for (uint32_t i = 0; i < event.operation->sources; i++) {
         uint64_t unused = 0;
         const xccl_segment *segment = xccl_memory_at(proof, sources[i], 0, &unused);
         origins[i] = (xccl_origin){sources[i], NULL, 0};
         if (!sources[i].packets || segment->overwritten)
             continue;
-        xccl_segment_announce(proof, segment, &packet);
+        /* Packets that are made of packets pass on what those tell, so their clock is their own. */
+        if (event.snapshot == before->snapshot) {
+            event.snapshot = xccl_snapshot_create(proof, &proof->of_round);
+            if (!event.snapshot)
+                return NULL;
+            memcpy(event.snapshot->clock, before->snapshot->clock, xccl_clock_bytes(proof));
+        }
+        xccl_segment_announce(proof, segment, &(xccl_actor){.clock = event.snapshot->clock});
         origins[i].write = segment->write;
         origins[i].skipped = (sources[i].offset - segment->written_at) / 2;
     }
     event.origins = origins;
-    return xccl_event_keep(proof, event, false);
+    return xccl_event_keep(proof, event);
 }
 
 static bool is_sink(const xccl_event *reader, const xccl_range *operands, xccl_range range)

@@ -6,6 +6,17 @@
 
 #include "../model.h"
 
+/* A clock is a multiple of this many words long, so that compilers use vector instructions on it.
+ */
+enum { XCCL_CLOCK_STRIDE = 8 };
+
+/* A copy of a clock. */
+typedef struct xccl_snapshot {
+    size_t holders;
+    struct xccl_snapshot *next_spare;
+    uint32_t clock[];
+} xccl_snapshot;
+
 /* A rank's caller, one of its blocks, or the proxy working for one block on one port channel. */
 typedef struct xccl_actor {
     int32_t rank;
@@ -13,6 +24,7 @@ typedef struct xccl_actor {
     /* [2][actors] how many steps of each actor come before this one's next. A packet orders no
      * plain write, so the second row leaves out what is known through packets alone. */
     uint32_t *clock;
+    xccl_snapshot *snapshot; /* equals `clock` but for the actor's own time; or NULL */
     uint32_t *claim; /* its clock before a list of waits, which take their places all at once */
 
     uint32_t next;    /* a block's operation */
@@ -33,8 +45,10 @@ typedef struct xccl_event {
     uint32_t call;
     uint64_t pass;
     const xccl_plan_operation *operation; /* NULL for the caller */
-    uint32_t *clock;                      /* a copy of the actor's, where others may need it */
-    const struct xccl_origin *origins;    /* of a write of packets: one for each source */
+    /* What a signal or a packet tells: that clock, with the actor's own time raised to this. */
+    xccl_snapshot *snapshot;
+    uint32_t told_time;
+    const struct xccl_origin *origins; /* of a write of packets: one for each source */
 } xccl_event;
 
 typedef struct xccl_event_list {
@@ -116,10 +130,12 @@ typedef struct xccl_proof {
     const xccl_plan *plan;
     xccl_plan_scale scale;
     xccl_status status; /* the first fault; after it, every step may do nothing */
-    xccl_pool pool;
+    xccl_pool lasting;  /* what the rounds share */
+    xccl_pool of_round; /* all else */
+    xccl_snapshot *spare_snapshots;
     uint64_t work;
 
-    uint32_t actor_count;
+    uint32_t actor_count; /* with the idle ones that fill up a clock's last stride */
     xccl_actor *actors;
     size_t counter_count;
     xccl_counter *counters;
@@ -127,7 +143,7 @@ typedef struct xccl_proof {
 
     uint32_t round;
     bool unsettled; /* this round has changed what the one before it knew */
-    uint32_t call;  /* from 1 */
+    uint32_t call;  /* from 1; 0 before the first */
 } xccl_proof;
 
 /* A range of one buffer; `bytes` counts data. */
@@ -146,16 +162,18 @@ typedef struct xccl_origin {
     uint64_t skipped;        /* bytes of data from the start of that write */
 } xccl_origin;
 
+/* limit.c. These give up on a proof that is too large, and then return false or NULL. */
+
+bool xccl_proof_spend(xccl_proof *proof, uint64_t work);
+void *xccl_proof_take(xccl_proof *proof, xccl_pool *pool, size_t count, size_t size);
+void *xccl_proof_allocate(xccl_proof *proof, size_t count, size_t size); /* for this round */
+void *xccl_proof_make_room(xccl_proof *proof, xccl_pool *pool, void *items, size_t count,
+                           size_t *capacity, size_t size);
+
 /* event.c */
 
 void xccl_proof_fault(xccl_proof *proof, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-
-/* These give up on a proof that is too large, and then return false or NULL. */
-bool xccl_proof_spend(xccl_proof *proof, uint64_t work);
-void *xccl_proof_allocate(xccl_proof *proof, size_t count, size_t size);
-void *xccl_proof_make_room(xccl_proof *proof, void *items, size_t count, size_t *capacity,
-                           size_t size);
 
 /* The step that `actor` would take next, and the taking of it. */
 xccl_event xccl_event_next(const xccl_proof *proof, const xccl_actor *actor,
@@ -163,14 +181,30 @@ xccl_event xccl_event_next(const xccl_proof *proof, const xccl_actor *actor,
 xccl_event xccl_event_take(xccl_proof *proof, xccl_actor *actor,
                            const xccl_plan_operation *operation);
 
-/* A copy that lasts, with the actor's clock if asked. */
-const xccl_event *xccl_event_keep(xccl_proof *proof, xccl_event event, bool with_clock);
+/* A copy that lasts for the round. */
+const xccl_event *xccl_event_keep(xccl_proof *proof, xccl_event event);
 
 bool xccl_event_precedes(const xccl_proof *proof, const xccl_event *event, const uint32_t *clock);
 xccl_plan_words xccl_event_name(const xccl_event *event);
 
-/* Raises the first `rows` rows of the actor's clock to `clock`. */
+/* clock.c */
+
+static inline size_t xccl_clock_bytes(const xccl_proof *proof)
+{
+    return 2 * sizeof(uint32_t) * proof->actor_count;
+}
+
+/* One of zeros, which is its owner's alone. */
+xccl_snapshot *xccl_snapshot_create(xccl_proof *proof, xccl_pool *pool);
+
+/* The actor's, which stays as it is until it is released or the round ends. */
+xccl_snapshot *xccl_snapshot_hold(xccl_proof *proof, xccl_actor *actor);
+void xccl_snapshot_release(xccl_proof *proof, xccl_snapshot **held);
+
+/* These raise the first `rows` rows of the actor's clock to another clock, or to what an event
+ * tells. */
 void xccl_actor_learn(xccl_proof *proof, xccl_actor *actor, const uint32_t *clock, uint32_t rows);
+void xccl_actor_hear(xccl_proof *proof, xccl_actor *actor, const xccl_event *event, uint32_t rows);
 
 /* cast.c */
 
@@ -238,7 +272,7 @@ void xccl_origin_follow(xccl_proof *proof, const xccl_event *reader, const xccl_
 /* What the range holds from data byte `offset` on, counted from there, and for how long. */
 xccl_value xccl_value_at(const xccl_proof *proof, xccl_range range, uint64_t offset,
                          uint64_t *bytes);
-xccl_value xccl_value_add(xccl_proof *proof, xccl_value a, xccl_value b);
+xccl_value xccl_value_sum(xccl_proof *proof, const xccl_value *values, uint32_t count);
 bool xccl_value_same(xccl_value a, xccl_value b);
 xccl_plan_words xccl_value_name(const xccl_proof *proof, xccl_value value);
 

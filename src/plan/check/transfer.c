@@ -85,8 +85,7 @@ static void move(xccl_proof *proof, xccl_actor *actor, const xccl_plan_operation
     xccl_range ranges[2 * XCCL_PLAN_MAX_LIST] = {0};
     for (uint32_t i = 0; i < each; i++)
         ranges[i] = range_at(proof, actor, operation, transfer * each + i);
-    const xccl_event *event =
-        xccl_event_keep(proof, xccl_event_take(proof, actor, operation), false);
+    const xccl_event *event = xccl_event_keep(proof, xccl_event_take(proof, actor, operation));
     if (!event)
         return;
     for (uint32_t i = 0; i < operation->sources; i++) {
@@ -98,12 +97,14 @@ static void move(xccl_proof *proof, xccl_actor *actor, const xccl_plan_operation
     xccl_range pieces[2 * XCCL_PLAN_MAX_LIST] = {0};
     uint64_t bytes = 0;
     for (uint64_t at = 0; at < ranges[0].bytes && proof->status == XCCL_OK; at += bytes) {
-        xccl_value value = xccl_value_at(proof, ranges[0], at, &bytes);
-        for (uint32_t i = 1; i < operation->sources; i++) {
+        xccl_value values[2 * XCCL_PLAN_MAX_LIST];
+        bytes = ranges[0].bytes;
+        for (uint32_t i = 0; i < operation->sources; i++) {
             uint64_t alike = 0;
-            value = xccl_value_add(proof, value, xccl_value_at(proof, ranges[i], at, &alike));
+            values[i] = xccl_value_at(proof, ranges[i], at, &alike);
             bytes = xccl_min(bytes, alike);
         }
+        xccl_value value = xccl_value_sum(proof, values, operation->sources);
         for (uint32_t i = 0; i < each; i++) {
             pieces[i] = ranges[i];
             pieces[i].offset += at << ranges[i].packets;
@@ -124,13 +125,16 @@ static bool is_awaited(const xccl_plan_operation *operation, uint32_t operand)
 }
 
 /* The actor's clock as it is now, if the operation sends packets, which are its last sinks. */
-static const xccl_event *snapshot(xccl_proof *proof, const xccl_actor *actor,
+static const xccl_event *snapshot(xccl_proof *proof, xccl_actor *actor,
                                   const xccl_plan_operation *operation)
 {
     uint32_t count = xccl_plan_operand_count(operation);
-    return count && operation->operands[count - 1].chunks.packets
-               ? xccl_event_keep(proof, xccl_event_next(proof, actor, operation), true)
-               : NULL;
+    if (!count || !operation->operands[count - 1].chunks.packets)
+        return NULL;
+    xccl_event event = xccl_event_next(proof, actor, operation);
+    event.snapshot = xccl_snapshot_hold(proof, actor);
+    event.told_time = event.time - 1;
+    return xccl_event_keep(proof, event);
 }
 
 bool xccl_proof_transfer(xccl_proof *proof, xccl_actor *block, const xccl_plan_operation *operation)

@@ -15,23 +15,37 @@ xccl_value xccl_value_at(const xccl_proof *proof, xccl_range range, uint64_t off
     return value;
 }
 
-xccl_value xccl_value_add(xccl_proof *proof, xccl_value a, xccl_value b)
+/* Merges from the back, so that the `count` terms that are there need no copy. */
+static void merge_terms(xccl_term *terms, uint32_t count, xccl_value added)
 {
-    if (!a.count || !b.count)
-        return a.count ? b : a;
-    uint32_t count = a.count + b.count;
-    if (count > 2 * (uint32_t)proof->plan->info.ranks)
-        return (xccl_value){.garbage = "a sum of more terms than there are ranks"};
-    xccl_term *terms = xccl_proof_allocate(proof, count, sizeof *terms);
-    if (!terms)
-        return a;
-    for (uint32_t i = 0; i < count; i++) {
-        xccl_value *from = !b.count || (a.count && a.terms->rank <= b.terms->rank) ? &a : &b;
-        terms[i] = *from->terms++;
-        terms[i].offset += from->shift;
-        from->count--;
+    while (added.count > 0) {
+        xccl_term *place = &terms[count + added.count - 1];
+        if (count > 0 && terms[count - 1].rank > added.terms[added.count - 1].rank) {
+            *place = terms[--count];
+        } else {
+            *place = added.terms[--added.count];
+            place->offset += added.shift;
+        }
     }
-    return (xccl_value){.terms = terms, .count = count};
+}
+
+xccl_value xccl_value_sum(xccl_proof *proof, const xccl_value *values, uint32_t count)
+{
+    if (count == 1)
+        return values[0];
+    uint32_t total = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        if (!values[i].count)
+            return values[i];
+        total += values[i].count;
+        if (total > 2 * (uint32_t)proof->plan->info.ranks)
+            return (xccl_value){.garbage = "a sum of more terms than there are ranks"};
+    }
+    xccl_term *terms = xccl_proof_allocate(proof, total, sizeof *terms);
+    xccl_value sum = {.terms = terms};
+    for (uint32_t i = 0; terms && i < count; sum.count += values[i++].count)
+        merge_terms(terms, sum.count, values[i]);
+    return sum;
 }
 
 bool xccl_value_same(xccl_value a, xccl_value b)
