@@ -61,7 +61,7 @@ XCCL_API xccl_status xccl_plan_describe(const xccl_plan *plan, char **out);
 /* Proves, for calls in a row with messages of `bytes`, that the plan computes its collective,
  * cannot deadlock, stays in bounds and has no race. Needs no device and no ranks. A fault is
  * XCCL_INVALID_ARGUMENT and names the rank, block and operation; XCCL_UNSUPPORTED means that the
- * proof is too large.
+ * proof needs more than 512 MB or too many steps.
  *
  * `sources`, unless NULL, has an entry for each rank. For a broadcast or a sendrecv it gets the
  * rank whose input arrives there. */
@@ -70,10 +70,10 @@ XCCL_API xccl_status xccl_plan_check(const xccl_plan *plan, size_t bytes, int *s
 /* A plan with its channels, scratch and buffers on one communicator, which owns it. */
 typedef struct xccl_plan_binding xccl_plan_binding;
 
-/* Connects the plan to buffers that hold a message of `bytes`. They may lie at any offset, in
- * memory that peers can map (see xccl_memory_register), and overlap as the plan says. All ranks
- * call it, and it blocks until all have; if it fails on one, or their plans differ, it fails on
- * all. */
+/* Proves the plan right as xccl_plan_check does, and connects it to buffers that hold a message of
+ * `bytes`. They may lie at any offset, in memory that peers can map (see xccl_memory_register), and
+ * overlap as the plan says. All ranks call it, and it blocks until all have; if it fails on one, or
+ * their plans differ, it fails on all. */
 XCCL_API xccl_status xccl_plan_bind(xccl_comm *comm, xccl_plan *plan, void *send, void *recv,
                                     size_t bytes, xccl_plan_binding **out);
 
@@ -82,7 +82,8 @@ XCCL_API xccl_status xccl_plan_unbind(xccl_plan_binding *binding);
 
 /* Queues one call, on the terms of xccl/collectives.h. A message smaller than the bound one uses
  * the start of each buffer, or in place the start of the larger. Where the plan says "sum" it
- * applies `op`: XCCL_SUM, XCCL_PROD, XCCL_MAX or XCCL_MIN. */
+ * applies `op`: XCCL_SUM, XCCL_PROD, XCCL_MAX or XCCL_MIN. A plan with pipelines or groups of
+ * blocks can be wrong at some sizes only, so the first call of each size proves it again. */
 XCCL_API xccl_status xccl_plan_run(xccl_plan_binding *binding, size_t bytes, xccl_dtype dtype,
                                    xccl_op op, xccl_stream stream);
 

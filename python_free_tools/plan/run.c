@@ -106,14 +106,10 @@ static xccl_status sweep(xccl_bench *bench, const xccl_perf_options *options)
     return status == XCCL_OK ? xccl_bench_agree(bench, xccl_report_end(&report)) : status;
 }
 
-/* The proof finds who sends to whom. A plan that fails it still runs, against the usual ones. */
+/* The proof finds who sends to whom. If it fails, binding says why. */
 static void find_sources(subject *self)
 {
-    int ranks = self->info->ranks;
-    bool ring = self->info->goal == XCCL_PLAN_SENDRECV;
-    for (int rank = 0; rank < ranks; rank++)
-        self->sources[rank] = ring ? (rank + ranks - 1) % ranks : 0;
-    if (ring || self->info->goal == XCCL_PLAN_BROADCAST)
+    if (self->info->goal == XCCL_PLAN_SENDRECV || self->info->goal == XCCL_PLAN_BROADCAST)
         xccl_plan_check(self->plan, xccl_plan_fit(self->plan, 0), self->sources);
 }
 
@@ -165,7 +161,7 @@ const xccl_command xccl_plan_run_command = {
     .arguments = "FILE [FLAG...]",
     .summary = "Starts a plan's ranks, times it and checks its results",
     .details = "The plan fixes the ranks, the root and the placement. The sizes of a range are\n"
-               "fitted to it. Exits with status 1 if a result is wrong.",
+               "fitted to it. Exits with status 1 if the plan or a result is wrong.",
     .flags = xccl_perf_flags,
     .main = run,
 };

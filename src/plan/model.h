@@ -103,6 +103,7 @@ typedef struct xccl_plan_traits {
     bool whole_scratch; /* an operand there is taken at once, not in a pipeline's passes */
     bool plain_remote;  /* a rank touches another's plain data */
     bool loads_callers; /* a rank loads another's input or output */
+    bool cuts_chunks;   /* it has pipelines or groups of blocks, whose shares depend on the size */
     bool ports;
     bool reduces;
     bool min_or_max;

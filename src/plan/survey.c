@@ -55,6 +55,7 @@ static xccl_status pair_channels(xccl_plan *plan, xccl_plan_medium medium)
 static void note_operation(xccl_plan *plan, int32_t rank, const xccl_plan_operation *operation)
 {
     xccl_plan_traits *traits = &plan->traits;
+    traits->cuts_chunks |= operation->cut.unit || operation->cut.parts > 1;
     traits->ports |= operation->medium == XCCL_PLAN_PORT;
     for (uint32_t i = 0; i < xccl_plan_operand_count(operation); i++) {
         xccl_plan_operand operand = operation->operands[i];

@@ -147,38 +147,45 @@ static xccl_plan *load_custom(const char *header, const char *gpus)
     "'remote_buffer_refs':[{'access_channel_type':'memory','remote_buffer_ids':[0]}," \
     "{'access_channel_type':'port','remote_buffer_ids':[1]}],'ops':[" steps "{'name':'nop'}]}"
 
-/* Rank 0 writes chunk 0 of rank 1's scratch. Rank 1 hands its input to rank 2 through chunk 1. */
+/* Rank 0 writes chunk 0 of rank 1's scratch. Rank 1 hands its input to rank 2 through chunk 1.
+ * Rank 3 holds rank 2 back. */
 static xccl_plan *load_relay(bool two_halves)
 {
     return load_custom(two_halves ? SIMPLE ",'use_double_scratch_buffer':true" : SIMPLE,
-                       RANK(0, 1, s, 1, BLOCK(0, MOVE(put, OWN(i, "0"), PEER(0, "0")))) ","
-                       RANK(1, 2, s, 2, BLOCK(0, MOVE(copy, OWN(i, "0"), OWN(s, "1")) SIGNAL)) ","
-                       RANK(2, 1, s, 1, BLOCK(0, WAIT MOVE(get, PEER(0, "1"), OWN(o, "0")))));
+        RANK(0, 1, s, 1, BLOCK(0, MOVE(put, OWN(i, "0"), PEER(0, "0")))) ","
+        RANK(1, 2, s, 2, BLOCK(0, WAIT MOVE(copy, OWN(i, "0"), OWN(s, "1")) SIGNAL)) ","
+        RANK(2, 1, s, 3, BLOCK(0, MEET PORT_WAIT MOVE(get, PEER(0, "1"), OWN(o, "0")))) ","
+        RANK(3, 2, s, 2, BLOCK(0, PORT_SIGNAL)));
 }
 
-/* Rank 1 loads rank 0's input and posts it to rank 2. Rank 0's second block may never end. */
-static xccl_plan *load_handover(bool stuck)
+/* Rank 1 loads rank 0's input and posts it to rank 2. Rank 0 ends only once rank 3 has begun. */
+static xccl_plan *load_handover(void)
 {
-#define HANDOVER(last) \
-    RANK(0, 1, i, 1, BLOCK(0, SIGNAL) "," BLOCK(1, WAIT last)) "," \
-    RANK(1, 0, i, 2, BLOCK(0, WAIT MOVE(get, PEER(0, "0"), OWN(o, "0")) SIGNAL \
-                              POST(pwsf, OWN(o, "0"), PEER(0, "0")))) "," \
-    RANK(2, 1, i, 1, BLOCK(0, PORT_WAIT))
-    return load_custom(SIMPLE, stuck ? HANDOVER(ACQUIRE) : HANDOVER(""));
+    return load_custom(SIMPLE,
+        RANK(0, 1, i, 3, BLOCK(0, SIGNAL) "," BLOCK(1, WAIT PORT_WAIT)) ","
+        RANK(1, 0, i, 2, BLOCK(0, WAIT MOVE(get, PEER(0, "0"), OWN(o, "0")) SIGNAL
+                                  PORT_WAIT POST(pwsf, OWN(o, "0"), PEER(0, "0")))) ","
+        RANK(2, 1, i, 1, BLOCK(0, PORT_SIGNAL PORT_WAIT)) ","
+        RANK(3, 0, i, 0, BLOCK(0, PORT_SIGNAL)));
 }
 
 /* Rank 0 sums the inputs of all three ranks into the outputs of ranks 0 and 2. */
 static xccl_plan *load_two_groups(void)
 {
-#define GROUPS(id, more, steps) \
+#define GROUPS(id, peers, more, channels, steps) \
     "{'id':" #id ",'input_chunks':1,'output_chunks':1,'scratch_chunks':0,'channels':[" \
+    "{'channel_type':'memory','connected_to':[" peers "]}," \
     "{'channel_type':'switch','buffer_type':'i','rank_groups':[{'ranks':[0,1,2]}]}" more "]," \
-    "'threadblocks':[" steps "]}"
+    "'threadblocks':[{'id':0,'channels':[" channels "],'ops':[" steps "{'name':'nop'}]}]}"
 #define PAIR ",{'channel_type':'switch','buffer_type':'o','rank_groups':[{'ranks':[0,2]}]}"
+#define TO_RANK_0 "{'channel_type':'memory','channel_ids':[0]}"
+#define WITH_BOTH(name) STEP(name, ",'channel_type':'memory','channel_ids':[0,1]")
     return load_custom(SIMPLE,
-        GROUPS(0, PAIR, "{'id':0,'channels':[{'channel_type':'switch','channel_ids':[0,1]}],'ops':["
-               MOVE(glres, ALL("0"), "{'switch_channel_id':1,'index':0,'size':1}") "{'name':'nop'}]}") ","
-        GROUPS(1, "", "") "," GROUPS(2, PAIR, ""));
+        GROUPS(0, "1,2", PAIR,
+               "{'channel_type':'memory','channel_ids':[0,1]},{'channel_type':'switch','channel_ids':[0,1]}",
+               WITH_BOTH(wait) MOVE(glres, ALL("0"), "{'switch_channel_id':1,'index':0,'size':1}")
+               WITH_BOTH(signal)) ","
+        GROUPS(1, "0", "", TO_RANK_0, MEET) "," GROUPS(2, "0", PAIR, TO_RANK_0, MEET));
 }
 
 /* Each rank takes `count` steps, of which the first and the last bring its input to its output. */
@@ -240,11 +247,11 @@ static void *give_up_soon(void *comm)
 }
 
 /* Had rank 1 been slower, the caller on rank 0 could have reused its input before it was loaded. */
-MP_CASE(loads_count_only_if_their_owner_succeeds, .layouts = "3 2+1", .parameters = 2,
+MP_CASE(loads_count_only_if_their_owner_succeeds, .layouts = "4 2+2", .parameters = 2,
         .needs = MP_NEEDS_PROCESSES, .flags = MP_NO_COMM | MP_LISTED_LAYOUTS)
 {
     bool stuck = test->parameter;
-    xccl_plan *plan = load_handover(stuck);
+    xccl_plan *plan = load_handover();
     xccl_comm_config config = {sizeof config, .flags = XCCL_COMM_PRIMITIVES_ONLY};
     xccl_comm *comm = NULL;
     xccl_plan_binding *binding = NULL;
@@ -258,18 +265,19 @@ MP_CASE(loads_count_only_if_their_owner_succeeds, .layouts = "3 2+1", .parameter
     bool quits = stuck && test->rank == 0;
     if (quits)
         mp_equal(pthread_create(&quitter, NULL, give_up_soon, comm), 0);
-    xccl_plan_run(binding, 256, XCCL_INT32, XCCL_SUM, test->stream);
-    xccl_status status = xccl_comm_synchronize(comm, test->stream);
+    if (!stuck || test->rank != 3) {
+        xccl_plan_run(binding, 256, XCCL_INT32, XCCL_SUM, test->stream);
+        mp_equal(xccl_comm_synchronize(comm, test->stream) != XCCL_OK, stuck);
+    }
     if (quits)
         pthread_join(quitter, NULL);
-    mp_equal(status != XCCL_OK, stuck);
-    if (!stuck && test->rank > 0)
+    if (!stuck && (test->rank == 1 || test->rank == 2))
         mp_check_filled(recv, 256, mp_seed(0, 0));
     mp_barrier();
 }
 
 /* In the larger calls, rank 0's chunk covers the one that rank 2 has yet to read. */
-MP_CASE(a_new_size_waits_for_a_third_rank, .layouts = "3", .parameters = 2,
+MP_CASE(a_new_size_waits_for_a_third_rank, .layouts = "4", .parameters = 2,
         .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)
 {
     enum { SMALL = 64, LARGE = 256 };
@@ -278,7 +286,7 @@ MP_CASE(a_new_size_waits_for_a_third_rank, .layouts = "3", .parameters = 2,
     xccl_plan_binding *binding = NULL;
     mp_fill(send, LARGE, mp_seed(test->rank, 0));
     mp_ok(xccl_plan_bind(test->comm, load_relay(test->parameter), send, recv, LARGE, &binding));
-    if (test->rank == 2)
+    if (test->rank == 3)
         mp_sleep(0.1);
     for (int call = 0; call < 2 + test->parameter; call++) {
         mp_ok(xccl_plan_run(binding, call ? LARGE : SMALL, XCCL_INT32, XCCL_SUM, test->stream));
@@ -328,6 +336,54 @@ MP_CASE(mistakes_fail_on_all_ranks, .flags = MP_LISTED_LAYOUTS)
     mp_fails(xccl_plan_run(binding, 96, XCCL_INT32, XCCL_SUM, test->stream), XCCL_INVALID_ARGUMENT,
              "bound to 64");
     mp_ok(xccl_plan_run(binding, 64, XCCL_INT32, XCCL_SUM, test->stream));
+}
+
+MP_CASE(a_wrong_plan_is_not_bound, .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)
+{
+    static const struct {
+        plan_template plan;
+        const char *words;
+    } rows[] = {
+        {{SIMPLE, {SUM_DIRECTLY}}, "plan sample, at 64 bytes: race"},
+        {{SIMPLE, {WAIT SIGNAL SUM_DIRECTLY MEET}}, "deadlock"},
+        {{SIMPLE, {MEET SUM_DIRECTLY MEET SIGNAL}}, "left-over signal"},
+        {{SIMPLE, {MEET SUM_DIRECTLY SUM_DIRECTLY MEET}}, "wrong result"},
+    };
+    uint8_t *buffer = mp_buffer(64);
+    xccl_plan_binding *binding = NULL;
+    for (size_t i = 0; i < MP_COUNT(rows); i++)
+        mp_fails(xccl_plan_bind(test->comm, load(&rows[i].plan), buffer, buffer, 64, &binding),
+                 XCCL_INVALID_ARGUMENT, rows[i].words);
+    mp_check(!binding);
+    run_rounds(test, &right_plans[0], 0);
+}
+
+/* The first half and the last two quarters make a whole, unless a chunk has 4n + 2 units. */
+MP_CASE(a_size_at_which_a_plan_is_wrong_is_refused, .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)
+{
+    // clang-format off
+#define SUM_PART(part, parts) STEP(rres, ON(memory, 0) ",'tbg_info':{'tb_id':" #part ",'tbg_size':" #parts "}" \
+    FROM_TO(OWN(i, "@") "," PEER_INPUT("@"), OWN(i, "@") "," PEER_INPUT("@")))
+    static const plan_template text = {SIMPLE, {MEET SUM_PART(0, 2) SUM_PART(2, 4) SUM_PART(3, 4) MEET}};
+    // clang-format on
+    static const size_t units[] = {8, 6, 4, 6, 2, 4, 7};
+    uint8_t *buffer = mp_buffer(256);
+    xccl_plan_binding *binding = NULL;
+    mp_ok(xccl_plan_bind(test->comm, load(&text), buffer, buffer, 256, &binding));
+    for (int round = 0; round < (int)MP_COUNT(units); round++) {
+        size_t bytes = 32 * units[round];
+        mp_copy(buffer, values(XCCL_UINT32, test->rank, 1, bytes, round), bytes);
+        if (units[round] % 4 == 2) {
+            mp_fails(xccl_plan_run(binding, bytes, XCCL_UINT32, XCCL_SUM, test->stream),
+                     XCCL_INVALID_ARGUMENT, "wrong result");
+            continue;
+        }
+        mp_ok(xccl_plan_run(binding, bytes, XCCL_UINT32, XCCL_SUM, test->stream));
+        mp_ok(xccl_comm_synchronize(test->comm, test->stream));
+        mp_same(buffer, values(XCCL_UINT32, 0, 2, bytes, round), bytes);
+    }
+    mp_barrier();
+    mp_ok(xccl_plan_unbind(binding));
 }
 
 MP_CASE(a_failed_peer_ends_the_wait, .parameters = 2,

@@ -33,7 +33,9 @@ mkdir "$scratch/wrong"
 sed 's/"wait"/"nop"/' "$direct" >"$scratch/wrong/racy.json"
 sed 's/"rres"/"rres", "tbg_info": {"tb_id": 0, "tbg_size": 2}/' "$direct" >"$scratch/half.json"
 check "finds a race" ends 1 'race: rank 0, block 0, operation 3' "$xccl" plan check "$scratch/wrong/racy.json"
-check "a run finds wrong sums" ends 1 'elements were wrong' "$xccl" plan run "$scratch/half.json" --sizes 1K
+check "a racy plan does not run" ends 1 'at 1024 bytes: race: rank 0, block 0, operation 3' \
+    "$xccl" plan run "$scratch/wrong/racy.json" --sizes 1K
+check "wrong sums do not run" ends 1 'wrong result: output chunk 0' "$xccl" plan run "$scratch/half.json" --sizes 1K
 
 check "a folder takes over" ends 0 'allreduce_direct.*allgather_port.*every result was checked' \
     env XCCL_PLANS="$own" "$xccl" perf allreduce,allgather --sizes 4K "${brief[@]}"

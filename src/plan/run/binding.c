@@ -41,6 +41,7 @@ static void destroy(xccl_plan_binding *binding)
     xccl_free(binding->counters);
     xccl_free(binding->buffers[XCCL_PLAN_SCRATCH]);
     xccl_plan_destroy(binding->plan);
+    xccl_binding_forget_proofs(binding);
     xccl_pool_release(&binding->pool);
     free(binding);
 }
@@ -129,6 +130,11 @@ static xccl_status set_up(xccl_plan_binding *binding, xccl_tag tag)
     xccl_status status = xccl_plan_compare(binding->comm, binding->plan->digest, "plans");
     if (status == XCCL_OK)
         status = xccl_plan_compare(binding->comm, binding->bytes, "sizes to bind a plan to");
+    /* The plans are the same, so one rank's proof will do. */
+    if (status == XCCL_OK && !binding->staged)
+        status = xccl_bootstrap_agree(
+            bootstrap,
+            binding->rank == 0 ? xccl_plan_prove(binding->plan, binding->bytes, NULL) : XCCL_OK);
     if (status == XCCL_OK)
         status = xccl_binding_fit(binding);
     if (status == XCCL_OK)

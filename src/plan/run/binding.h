@@ -49,7 +49,8 @@ struct xccl_plan_binding {
     xccl_plan *plan;
     int32_t rank;
     size_t bytes;
-    size_t taken_bytes; /* the latest size that passed xccl_plan_takes */
+    size_t taken_bytes; /* the latest size that a call was allowed */
+    void *proved_sizes; /* besides `bytes`; a tree for tsearch */
     bool staged;        /* its buffers are the library's, and stay as they are after a failure */
     uint64_t odd_bits;  /* the OR of all that operands are placed by, apart from a call's size */
     xccl_pool pool;
@@ -73,12 +74,21 @@ struct xccl_plan_binding {
 /* Zeroed, and released with the binding. Sets the error if it returns NULL. */
 void *xccl_binding_allocate(xccl_plan_binding *binding, size_t count, size_t size);
 
-/* xccl_plan_bind, for buffers that may be `staged`. */
+/* xccl_plan_bind. With `staged` buffers, the caller has proved the plan. */
 xccl_status xccl_binding_create(xccl_comm *comm, xccl_plan *plan, void *send, void *recv,
                                 size_t bytes, bool staged, xccl_plan_binding **out);
 
 /* XCCL_MISMATCH, saying that `what` differs, unless all ranks pass the same digest. All call it. */
 xccl_status xccl_plan_compare(xccl_comm *comm, uint64_t digest, const char *what);
+
+/* proved.c */
+
+/* xccl_plan_check, with the plan's name and the size in the message. */
+xccl_status xccl_plan_prove(const xccl_plan *plan, size_t bytes, int *sources);
+
+/* Proves the plan at a size up to the bound one, unless an earlier proof covers it. Local. */
+xccl_status xccl_binding_prove(xccl_plan_binding *binding, size_t bytes);
+void xccl_binding_forget_proofs(xccl_plan_binding *binding);
 
 /* grid.c */
 

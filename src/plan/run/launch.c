@@ -30,8 +30,11 @@ static xccl_status check_call(xccl_plan_binding *binding, size_t bytes, xccl_dty
         return xccl_fail(XCCL_INVALID_ARGUMENT,
                          "plan %s is bound to %zu bytes, too few for %zu; bind larger buffers",
                          plan->info.name, binding->bytes, bytes);
-    xccl_status status =
-        bytes == 0 || bytes == binding->taken_bytes ? XCCL_OK : xccl_plan_takes(plan, bytes);
+    if (bytes == 0 || bytes == binding->taken_bytes)
+        return xccl_comm_status(binding->comm);
+    xccl_status status = xccl_plan_takes(plan, bytes);
+    if (status == XCCL_OK)
+        status = xccl_binding_prove(binding, bytes);
     if (status == XCCL_OK)
         binding->taken_bytes = bytes;
     return status == XCCL_OK ? xccl_comm_status(binding->comm) : status;

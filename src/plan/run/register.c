@@ -107,10 +107,9 @@ static xccl_status choose_calls(row *self, const xccl_plan *plan, size_t min_byt
                          info->name, min_bytes, max_bytes);
 
     int sources[XCCL_MAX_RANKS];
-    xccl_status status = xccl_plan_check(plan, self->max_bytes, sources);
+    xccl_status status = xccl_plan_prove(plan, self->max_bytes, sources);
     if (status != XCCL_OK)
-        return xccl_fail(status, "plan %s, at %zu bytes: %s", info->name, self->max_bytes,
-                         xccl_last_error());
+        return status;
     self->root = sources[0];
     return XCCL_OK;
 }
