@@ -24,7 +24,11 @@ typedef enum xccl_collective {
 XCCL_API const char *xccl_collective_name(xccl_collective collective);
 
 enum {
-    XCCL_CALL_ALLOW_LOSSY = 1 /* an algorithm that is XCCL_ALGORITHM_LOSSY may take the call */
+    /* An algorithm that is XCCL_ALGORITHM_LOSSY may take the call. All ranks set it, or none. */
+    XCCL_CALL_ALLOW_LOSSY = 1,
+    /* This receive may overlap others of its group that say so too. On one communicator, the bytes
+     * of the latest stay. */
+    XCCL_CALL_MAY_OVERWRITE = 2
 };
 
 /* The arguments of a function of xccl/collectives.h. Fields that it lacks are 0. */
@@ -41,7 +45,7 @@ typedef struct xccl_call {
     uint64_t scalar;           /* of XCCL_PREMUL_SUM: one element, in the first bytes */
     const void *device_scalar; /* or, unless NULL, where the kernel reads it */
     const xccl_alltoallv_layout *layout;
-    uint64_t flags; /* XCCL_CALL_*; the same on all ranks */
+    uint64_t flags; /* XCCL_CALL_* */
 } xccl_call;
 
 /* Makes the call, on the terms of its function. A group keeps a copy of it, and of its layout. */

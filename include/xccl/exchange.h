@@ -22,7 +22,11 @@ XCCL_API xccl_status xccl_group_start(void);
 
 /* The outermost one queues what was kept: the collectives in call order, then each communicator's
  * sends and receives, which progress together and hold all of their streams. Returns the first
- * error; a communicator that has failed stops no other. The group has ended either way. */
+ * error; a communicator that has failed stops no other. The group has ended either way.
+ *
+ * A receive may overlap a send of the same communicator, which then sends what the buffer held
+ * before. That takes a copy, through memory that the communicator keeps. Receives that overlap each
+ * other, or a send of another communicator, are refused before anything is queued. */
 XCCL_API xccl_status xccl_group_end(void);
 
 /* Ends a group as xccl_group_end does, but drops all that this thread has kept so far. */

@@ -1,5 +1,6 @@
 #include "group.h"
 
+#include "exchange/overlap.h"
 #include "submit.h"
 
 #include <xccl/xccl.h>
@@ -214,8 +215,10 @@ static xccl_status gather(part *mine, xccl_transfer *transfers)
             continue;
         mine->needs_all_peers |= kept->call.collective == XCCL_ALLTOALLV;
         mine->needs_links |= lacks_links(kept);
-        if (xccl_is_transfer(kept->call.collective))
-            transfers[mine->transfer_count++] = xccl_transfer_of(&kept->call);
+        if (!xccl_is_transfer(kept->call.collective))
+            continue;
+        transfers[mine->transfer_count] = xccl_transfer_of(&kept->call);
+        transfers[mine->transfer_count++].comm = mine->state->comm;
     }
     return xccl_transfers_prepare(mine->state->comm, transfers, mine->transfer_count);
 }
@@ -223,11 +226,17 @@ static xccl_status gather(part *mine, xccl_transfer *transfers)
 static xccl_status divide_and_run(const group *whole, part *parts, xccl_transfer *transfers)
 {
     size_t count = list_communicators(whole, parts);
+    size_t transfer_count = 0;
     xccl_status status = XCCL_OK;
     for (size_t i = 0; status == XCCL_OK && i < count; i++) {
-        status = gather(&parts[i], transfers);
-        transfers += parts[i].transfer_count;
+        status = gather(&parts[i], transfers + transfer_count);
+        transfer_count += parts[i].transfer_count;
     }
+    if (status == XCCL_OK)
+        status = xccl_transfers_find_overlaps(transfers, transfer_count);
+    for (part *mine = parts; status == XCCL_OK && mine < parts + count; mine++)
+        status =
+            xccl_transfers_stage(&mine->state->exchange, mine->transfers, mine->transfer_count);
     return status == XCCL_OK ? run(whole, parts, count) : status;
 }
 

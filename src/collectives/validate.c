@@ -19,7 +19,7 @@ static xccl_status check_numbers(const xccl_collective_row *row, const xccl_call
     if (!xccl_op_name(call->op))
         return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: unknown operation %d", row->name,
                          (int)call->op);
-    if (call->flags & ~(uint64_t)XCCL_CALL_ALLOW_LOSSY)
+    if (call->flags & ~(uint64_t)(XCCL_CALL_ALLOW_LOSSY | XCCL_CALL_MAY_OVERWRITE))
         return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: unknown flags in %#" PRIx64, row->name,
                          call->flags);
     if (call->root < 0 || call->root >= size)

@@ -27,6 +27,8 @@ static ncclResult_t submit(const char *function, xccl_collective collective, con
                       .recv = recv,
                       .count = count,
                       .stream = stream};
+    /* Programs that only want to connect receive from several peers into one dummy buffer. */
+    call.flags = collective == XCCL_RECV ? XCCL_CALL_MAY_OVERWRITE : 0;
     status = xccl_nccl_set_arithmetic(function, comm, type, op, &call);
     if (status == XCCL_OK)
         status = submit_held(function, comm, &call);

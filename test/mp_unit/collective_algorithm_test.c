@@ -224,6 +224,6 @@ MP_CASE(unknown_traits_and_flags_are_refused, .layouts = "1")
                                 .launch = courier_launch,
                                 .traits = 8};
     mp_fails(xccl_algorithm_add(test->comm, &algorithm), XCCL_INVALID_ARGUMENT, "traits");
-    xccl_call call = {.struct_size = sizeof call, .dtype = XCCL_INT32, .flags = 2};
+    xccl_call call = {.struct_size = sizeof call, .dtype = XCCL_INT32, .flags = 1 << 20};
     mp_fails(xccl_submit(test->comm, &call), XCCL_INVALID_ARGUMENT, "flags");
 }

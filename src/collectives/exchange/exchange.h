@@ -10,12 +10,13 @@
 
 enum { XCCL_ALLTOALLV_RANKS = 256 }; /* whose strands fit in any GPU's shared memory */
 
-/* Device memory for groups that are too long for a kernel's arguments. Graphs may point to one that
- * has been outgrown, so all stay until the communicator goes. */
-typedef struct xccl_list_memory {
+/* Device memory that all launches share, and that grows with the need. Graphs and queued kernels
+ * may point to an allocation that has been outgrown. */
+typedef struct xccl_growing_memory {
     void *allocations[64]; /* [n] is NULL or holds 2^n bytes */
     uint32_t largest;
-} xccl_list_memory;
+    bool is_recorded; /* in a graph of the host backend */
+} xccl_growing_memory;
 
 typedef struct xccl_exchange {
     xccl_comm *comm;
@@ -27,11 +28,13 @@ typedef struct xccl_exchange {
     xccl_proxy *proxy;           /* NULL until a peer on another host is used */
     bool reaches_all;
     uint64_t batches; /* of transfers; counted apart, so that all ranks number collectives alike */
-    xccl_list_memory lists;
-    void *verdicts; /* of all-to-all-v */
+    xccl_growing_memory lists;   /* of groups too long for a kernel's arguments */
+    xccl_growing_memory staging; /* see overlap.h */
+    void *verdicts;              /* of all-to-all-v */
     xccl_kernel *short_list;
     xccl_kernel *long_list;
     xccl_kernel *store_piece;
+    xccl_kernel *unstage;
     xccl_kernel *small_messages;
     xccl_kernel *alltoallv;
 } xccl_exchange;
@@ -46,8 +49,10 @@ xccl_status xccl_exchange_reach(xccl_exchange *exchange, const xccl_transfer *tr
                                 size_t count, bool all,
                                 xccl_status (*connect)(xccl_pipes *, const int *, size_t));
 
-/* Finds `bytes` of the list memory, which all launches share. */
-xccl_status xccl_exchange_list_memory(xccl_exchange *exchange, size_t bytes, void **out);
+/* Finds `bytes` of the exchange's `memory`, which the next request may free unless a launch has
+ * used it. */
+xccl_status xccl_exchange_memory(xccl_exchange *exchange, xccl_growing_memory *memory, size_t bytes,
+                                 void **out);
 
 xccl_call_name xccl_exchange_name(const xccl_exchange *exchange, const char *label,
                                   uint64_t number);

@@ -1,6 +1,6 @@
 /* Turns transfers into kernels. However many they are, only one kernel waits for peers: so they
  * progress together, and nothing that is queued behind it holds up another stream's launches. */
-#include "exchange.h"
+#include "overlap.h"
 
 #include <xccl/xccl.h>
 
@@ -17,7 +17,8 @@ xccl_transfer xccl_transfer_of(const xccl_call *call)
                            .bytes = call->count * xccl_dtype_size(call->dtype),
                            .stream = call->stream,
                            .peer = call->root,
-                           .sends = sends};
+                           .sends = sends,
+                           .may_overwrite = (call->flags & XCCL_CALL_MAY_OVERWRITE) != 0};
 }
 
 /* Chains the messages of each pipe, and makes one copy of a send and a receive with this rank. */
@@ -144,8 +145,8 @@ static xccl_status launch_listed(xccl_exchange *exchange, xccl_list_head *head,
     bool shares = exchange->machine.gpu && head->strands <= SHARED_STRANDS;
     size_t strand_bytes = shares ? 0 : (size_t)config.blocks * config.shared_bytes;
     void *memory = NULL;
-    xccl_status status =
-        xccl_exchange_list_memory(exchange, head->count * sizeof *messages + strand_bytes, &memory);
+    xccl_status status = xccl_exchange_memory(
+        exchange, &exchange->lists, head->count * sizeof *messages + strand_bytes, &memory);
     if (status != XCCL_OK)
         return status;
     xccl_message *list = memory;
@@ -196,5 +197,7 @@ xccl_status xccl_transfers_launch(xccl_exchange *exchange, const xccl_transfer *
     if (status == XCCL_OK)
         status = count <= XCCL_LAUNCH_MESSAGES ? launch_short(exchange, &head, transfers, count)
                                                : launch_long(exchange, &head, transfers, count);
+    if (status == XCCL_OK)
+        status = xccl_transfers_unstage(exchange, transfers, count, transfers[0].stream);
     return status == XCCL_OK ? join_streams(exchange, transfers, count) : status;
 }

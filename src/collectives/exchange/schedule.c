@@ -82,7 +82,7 @@ void xccl_transfers_sort(xccl_transfer *transfers, size_t count, int rank, int s
     for (size_t i = 0; i < count; i++) {
         int ahead = transfers[i].sends ? transfers[i].peer - rank : rank - transfers[i].peer;
         transfers[i].distance = ahead < 0 ? ahead + size : ahead;
-        transfers[i].occurrence = i;
+        transfers[i].occurrence = transfers[i].position = i;
     }
     qsort(transfers, count, sizeof *transfers, by_way);
     for (size_t i = 0; i < count; i++) {

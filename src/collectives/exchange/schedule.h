@@ -17,6 +17,10 @@ typedef struct xccl_transfer {
     xccl_stream stream;
     int peer;
     bool sends;
+    bool may_overwrite;    /* XCCL_CALL_MAY_OVERWRITE */
+    const xccl_comm *comm; /* in a group */
+    size_t position;       /* in call order */
+    void *buffer;          /* the caller's, where `to` is staging memory; else NULL */
     /* Its class: how far round the ranks its receiver is from its
      * sender, and how many went that way before it. */
     int distance;

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-extern const xccl_kernel_code xccl_short_list, xccl_long_list, xccl_store_piece,
+extern const xccl_kernel_code xccl_short_list, xccl_long_list, xccl_store_piece, xccl_unstage,
     xccl_small_messages, xccl_alltoallv_kernel;
 
 enum { FIRST_LIST_SHIFT = 15 }; /* 1,024 messages */
@@ -20,20 +20,38 @@ static uint32_t fullest_host(const xccl_topology *topology)
     return (uint32_t)most;
 }
 
-xccl_status xccl_exchange_list_memory(xccl_exchange *exchange, size_t bytes, void **out)
+static void free_memory(xccl_growing_memory *memory)
 {
-    xccl_list_memory *lists = &exchange->lists;
-    uint32_t shift = lists->largest;
+    for (uint32_t shift = 0; shift <= memory->largest; shift++)
+        xccl_free(memory->allocations[shift]);
+    *memory = (xccl_growing_memory){0};
+}
+
+static bool is_unused(const xccl_exchange *exchange, const xccl_growing_memory *memory)
+{
+    xccl_order *order = xccl_comm_order(exchange->comm);
+    bool is_idle = false;
+    return !memory->is_recorded && !xccl_order_was_captured(order) &&
+           xccl_order_is_idle(order, &is_idle) == XCCL_OK && is_idle;
+}
+
+xccl_status xccl_exchange_memory(xccl_exchange *exchange, xccl_growing_memory *memory, size_t bytes,
+                                 void **out)
+{
+    uint32_t shift = memory->largest;
     while ((size_t)1 << shift < bytes)
         shift++;
-    xccl_status status = lists->allocations[shift]
-                             ? XCCL_OK
-                             : xccl_alloc(xccl_comm_device(exchange->comm), (size_t)1 << shift,
-                                          &lists->allocations[shift]);
-    if (status != XCCL_OK)
-        return status;
-    lists->largest = shift;
-    *out = lists->allocations[shift];
+    if (!memory->allocations[shift]) {
+        if (memory->allocations[memory->largest] && is_unused(exchange, memory))
+            free_memory(memory);
+        xccl_status status = xccl_alloc(xccl_comm_device(exchange->comm), (size_t)1 << shift,
+                                        &memory->allocations[shift]);
+        if (status != XCCL_OK)
+            return status;
+        memory->largest = shift;
+    }
+    memory->is_recorded |= xccl_host_is_recording();
+    *out = memory->allocations[shift];
     return XCCL_OK;
 }
 
@@ -46,14 +64,17 @@ static xccl_status equip(xccl_exchange *exchange, xccl_device *device)
     if (status == XCCL_OK)
         status = xccl_kernel_load(device, &xccl_store_piece, &exchange->store_piece);
     if (status == XCCL_OK)
+        status = xccl_kernel_load(device, &xccl_unstage, &exchange->unstage);
+    if (status == XCCL_OK)
         status = xccl_kernel_load(device, &xccl_small_messages, &exchange->small_messages);
     if (status == XCCL_OK)
         status = xccl_kernel_load(device, &xccl_alltoallv_kernel, &exchange->alltoallv);
     if (status == XCCL_OK)
         status =
             xccl_alloc(device, exchange->capacity.blocks * sizeof(uint64_t), &exchange->verdicts);
-    return status == XCCL_OK ? xccl_exchange_list_memory(exchange, 1 << FIRST_LIST_SHIFT, &list)
-                             : status;
+    return status == XCCL_OK
+               ? xccl_exchange_memory(exchange, &exchange->lists, 1 << FIRST_LIST_SHIFT, &list)
+               : status;
 }
 
 xccl_status xccl_exchange_create(const xccl_builtins *builtins, xccl_exchange *exchange)
@@ -78,8 +99,9 @@ xccl_status xccl_exchange_create(const xccl_builtins *builtins, xccl_exchange *e
 void xccl_exchange_release(xccl_exchange *exchange)
 {
     xccl_pipes_destroy(exchange->pipes);
-    for (uint32_t shift = 0; shift <= exchange->lists.largest; shift++)
-        xccl_free(exchange->lists.allocations[shift]);
+    free_memory(&exchange->lists);
+    free_memory(&exchange->staging);
+    xccl_kernel_unload(exchange->unstage);
     xccl_free(exchange->verdicts);
     xccl_kernel_unload(exchange->short_list);
     xccl_kernel_unload(exchange->long_list);

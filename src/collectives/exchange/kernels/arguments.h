@@ -72,6 +72,14 @@ typedef struct xccl_piece_arguments {
     xccl_message messages[XCCL_LAUNCH_MESSAGES];
 } xccl_piece_arguments;
 
+/* A staged receive, on its way to the caller's buffer. */
+typedef struct xccl_unstage_arguments {
+    const xccl_context *context;
+    void *to;
+    const void *from;
+    uint64_t bytes;
+} xccl_unstage_arguments;
+
 typedef struct xccl_small_message {
     xccl_message message;
     uint64_t share;

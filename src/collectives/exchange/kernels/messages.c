@@ -53,6 +53,13 @@ XCCL_INLINE void store_piece(const xccl_piece_arguments *piece, xccl_team team)
         piece->to[i] = piece->messages[i];
 }
 
+/* After a failure the staging memory may hold an earlier message. */
+XCCL_INLINE void unstage(const xccl_unstage_arguments *copy, xccl_team team)
+{
+    if (xccl_block_all(!xccl_failed(copy->context), team))
+        xccl_copy(copy->to, copy->from, copy->bytes, team);
+}
+
 /* On a GPU this thread's warp has no words. */
 XCCL_INLINE bool minds_head(xccl_team team)
 {
@@ -130,4 +137,5 @@ XCCL_INLINE void small_messages(const xccl_small_arguments *call, xccl_team team
 XCCL_KERNEL(xccl_short_list, xccl_short_list_arguments, short_list);
 XCCL_KERNEL(xccl_long_list, xccl_long_list_arguments, long_list);
 XCCL_KERNEL(xccl_store_piece, xccl_piece_arguments, store_piece);
+XCCL_KERNEL(xccl_unstage, xccl_unstage_arguments, unstage);
 XCCL_KERNEL(xccl_small_messages, xccl_small_arguments, small_messages);
