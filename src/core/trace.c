@@ -1,6 +1,7 @@
 #include "core/trace.h"
 
 #include "core/trace_marker.h"
+#include "platform/log.h"
 #include "platform/profiler.h"
 
 #include <stdio.h>
@@ -93,7 +94,7 @@ void xccl_trace_finish(xccl_comm *comm)
         xccl_trace_write_at_exit(trace, false);
         read_device_once_more(trace);
         if (xccl_trace_write(trace) != XCCL_OK)
-            xccl_log(XCCL_LOG_WARN, "%s", xccl_last_error());
+            xccl_log_loss(xccl_last_error());
     }
     comm->trace = NULL;
     if (trace->stream)

@@ -2,6 +2,7 @@
 #include "core/trace.h"
 
 #include "platform/error.h"
+#include "platform/log.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -117,7 +118,7 @@ static void write_unwritten(void)
     pthread_mutex_lock(&unwritten_lock);
     for (xccl_trace *trace = LIST_FIRST(&unwritten); trace; trace = LIST_NEXT(trace, link))
         if (trace->process == getpid() && write_file(trace) != XCCL_OK)
-            xccl_log(XCCL_LOG_WARN, "%s", xccl_last_error());
+            xccl_log_loss(xccl_last_error());
     pthread_mutex_unlock(&unwritten_lock);
 }
 

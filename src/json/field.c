@@ -6,6 +6,7 @@
 #include <xccl/error.h>
 
 #include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -209,7 +210,7 @@ void *xccl_field_allocate(const xccl_field *field, size_t count, size_t size)
         return NULL;
     void *memory = xccl_pool_take(field->reader->reading->pool, count, size);
     if (!memory)
-        field->reader->status = xccl_fail(XCCL_NO_MEMORY, "no memory for so large a file");
+        field->reader->status = xccl_json_lack_memory();
     return memory;
 }
 
@@ -220,8 +221,12 @@ xccl_status xccl_json_parse(const char *text, size_t bytes, const xccl_json_read
     if (reader.status != XCCL_OK)
         return reader.status;
     json_error_t error;
+    errno = 0;
     json_t *document =
         reader.json->loadb(text, bytes, JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &error);
+    /* jansson reports a failed allocation as a syntax error, or with no words at all. */
+    if (!document && errno == ENOMEM)
+        return xccl_json_lack_memory();
     if (!document)
         return xccl_fail(
             XCCL_INVALID_ARGUMENT, "line %d, column %d: %s%s", error.line, error.column,

@@ -15,6 +15,12 @@ static xccl_status refuse_size(const xccl_json_format *format)
                      format->most_bytes >> 20);
 }
 
+xccl_status xccl_json_lack_memory(void)
+{
+    return xccl_fail(XCCL_NO_MEMORY, "out of memory: reading JSON takes about 20 times its size; "
+                                     "raise the process's memory limit");
+}
+
 static xccl_status check_depth(const char *text, size_t bytes, int most)
 {
     size_t line = 1;
@@ -85,16 +91,18 @@ const char *xccl_json_advice(const char *text, size_t bytes, size_t position)
     return "";
 }
 
-/* A pipe does not say how long it is. Pages that are never read into cost nothing. */
 static xccl_status read_all(const xccl_json_format *format, FILE *file, char **out, size_t *bytes)
 {
+    /* A pipe does not say how long it is. Pages that are never read into cost nothing. */
     struct stat about;
-    if (fstat(fileno(file), &about) == 0 && (size_t)about.st_size > format->most_bytes)
+    bool sized = fstat(fileno(file), &about) == 0 && S_ISREG(about.st_mode);
+    size_t most = sized ? (size_t)about.st_size : format->most_bytes;
+    if (most > format->most_bytes)
         return refuse_size(format);
-    char *text = malloc(format->most_bytes + 1);
+    char *text = malloc(most + 1);
     if (!text)
-        return xccl_fail(XCCL_NO_MEMORY, "no memory to read it");
-    size_t length = fread(text, 1, format->most_bytes + 1, file);
+        return xccl_json_lack_memory();
+    size_t length = fread(text, 1, most + 1, file);
     if (ferror(file)) {
         xccl_status status = xccl_fail(XCCL_INVALID_ARGUMENT, "%s", strerror(errno));
         free(text);

@@ -17,6 +17,9 @@ xccl_status xccl_json_load_text(const xccl_json_format *format, const char *path
 /* Checks size, encoding and depth, and steps over a byte order mark. */
 xccl_status xccl_json_check_text(const xccl_json_format *format, const char **text, size_t *bytes);
 
+/* Sets the error of a reading that has run out of memory. */
+xccl_status xccl_json_lack_memory(void);
+
 /* Words to follow a parser's complaint about what ends at `position`, where that is a usual slip;
  * else "". */
 const char *xccl_json_advice(const char *text, size_t bytes, size_t position);

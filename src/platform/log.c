@@ -29,6 +29,17 @@ bool xccl_log_enabled(xccl_log_level level)
     return level != XCCL_LOG_OFF && (int)level <= wanted;
 }
 
+static void write_line(const char *label, const char *text)
+{
+    /* One write, so that the lines of several ranks do not mix. */
+    (void)dprintf(STDERR_FILENO, "xccl[%ld] %s: %s\n", (long)getpid(), label, text);
+}
+
+void xccl_log_loss(const char *text)
+{
+    write_line("error", text);
+}
+
 void xccl_log(xccl_log_level level, const char *format, ...)
 {
     static const char *const names[] = {"", "warn", "info", "debug"};
@@ -41,8 +52,6 @@ void xccl_log(xccl_log_level level, const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-
-    /* One write, so that the lines of several ranks do not mix. */
-    (void)dprintf(STDERR_FILENO, "xccl[%ld] %s: %s\n", (long)getpid(), names[level], text);
+    write_line(names[level], text);
     errno = saved_errno;
 }

@@ -7,4 +7,8 @@
 /* The log remembers XCCL_LOG; this makes its next call read the setting again. */
 void xccl_log_reread_level(void);
 
+/* Writes one line to standard error whatever XCCL_LOG says: for a loss that no status can report.
+ */
+void xccl_log_loss(const char *text);
+
 #endif

@@ -286,8 +286,8 @@ MP_CASE(a_new_size_waits_for_a_third_rank, .layouts = "4", .parameters = 2,
     xccl_plan_binding *binding = NULL;
     mp_fill(send, LARGE, mp_seed(test->rank, 0));
     mp_ok(xccl_plan_bind(test->comm, load_relay(test->parameter), send, recv, LARGE, &binding));
-    if (test->rank == 3)
-        mp_sleep(0.1);
+    if (test->rank == 0 || test->rank == 3)
+        mp_sleep(test->rank ? 0.1 : 0.03);
     for (int call = 0; call < 2 + test->parameter; call++) {
         mp_ok(xccl_plan_run(binding, call ? LARGE : SMALL, XCCL_INT32, XCCL_SUM, test->stream));
         mp_ok(xccl_comm_synchronize(test->comm, test->stream));

@@ -16,6 +16,24 @@ check "across hosts" traces hosts "rank 1 was waited for longest" -n 2 --hosts 2
 check "without clean-up" traces exit "2 of 2 ranks.*rank 0 was waited" -n 2 "$job" 0 exit
 XCCL_TRACE_EVENTS=3 check "a full buffer" traces full " [0-9]+ events were dropped" -n 2 "$job" -1
 
+# Runs a command for which the folder "disk" has no room left.
+# shellcheck disable=SC2016
+on_full_disk=(unshare -rm bash -c
+    'mount -t tmpfs -o size=4k none "$0" && head -c 4096 /dev/zero >"$0/filler" && exec "$@"'
+    "$scratch/disk")
+mkdir "$scratch/disk"
+if "${on_full_disk[@]}" true 2>/dev/null; then
+    for ending in "" exit; do
+        check "a full disk${ending:+, at exit}" \
+            ends 0 "cannot write the trace [^ ]*/disk/[0-9a-f]+-1.xccltrace: No space left" \
+            "${on_full_disk[@]}" env -u XCCL_LOG XCCL_TRACE="$scratch/disk" "$xccl" run -n 2 "$job" -1 $ending
+    done
+    check "a timeline on a full disk" ends 1 "cannot write .*out.json: No space left" \
+        "${on_full_disk[@]}" "$xccl" trace "$scratch/exit" -o "$scratch/disk/out.json"
+else
+    skip "a full disk" "needs user and mount namespaces"
+fi
+
 profiler=$bin/../lib/libxccl_test_profiler.so
 if [[ -e $profiler ]]; then
     NVTX_INJECTION64_PATH=$profiler check "calls are NVTX ranges" ends 0 "push allreduce.pop" "$job" -1

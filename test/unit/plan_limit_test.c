@@ -154,13 +154,11 @@ static xccl_plan *plan_of(shape given)
 /* Each test has a process of its own. It may then grow by `bytes` of address space. */
 static bool cap_memory(size_t bytes)
 {
-    size_t pages = 0;
     char sizes[128] = "";
     FILE *file = fopen("/proc/self/statm", "re");
     ck_assert(file && fgets(sizes, sizeof sizes, file));
     fclose(file);
-    pages = strtoul(sizes, NULL, 10);
-    size_t used = pages * (size_t)sysconf(_SC_PAGESIZE);
+    size_t used = strtoul(sizes, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE);
     const char *lack = !xccl_built_with("json") ? "needs a build with jansson"
                        : used >> 40             ? "a sanitizer's address space cannot be capped"
                                                 : NULL;
@@ -179,7 +177,7 @@ START_TEST(large_plans_are_proved_within_the_limit)
     if (!cap_memory(STATED_LIMIT))
         return;
     xccl_plan *plan = plan_of(shapes[_i]);
-    unit_ok(xccl_plan_check(plan, 1 << 20, NULL));
+    unit_ok(xccl_plan_check(plan, xccl_plan_fit(plan, 1 << 20), NULL));
     xccl_plan_destroy(plan);
 }
 END_TEST
@@ -222,10 +220,40 @@ START_TEST(a_proof_names_the_lack_of_memory)
 }
 END_TEST
 
+/* Each cap ends the reading at another allocation. */
+START_TEST(reading_names_the_lack_of_memory)
+{
+    char *text = text_of((shape){64, 8, DIRECT});
+    if (cap_memory((size_t)_i * 999983)) {
+        xccl_plan *plan = NULL;
+        unit_fails(xccl_plan_parse(text, strlen(text), &plan), XCCL_NO_MEMORY, "out of memory");
+    }
+    free(text);
+}
+END_TEST
+
+START_TEST(a_small_file_needs_little_memory)
+{
+    char *text = text_of((shape){4, 2, DIRECT});
+    FILE *file = tmpfile();
+    ck_assert(file && fputs(text, file) >= 0 && fflush(file) == 0);
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(file));
+    xccl_plan *plan = NULL;
+    if (cap_memory(SMALL_CAP))
+        unit_ok(xccl_plan_load(path, &plan));
+    xccl_plan_destroy(plan);
+    fclose(file);
+    free(text);
+}
+END_TEST
+
 UNIT_SUITE(plan_limit)
 {
     tcase_add_loop_test(tests, large_plans_are_proved_within_the_limit, 0, 3);
     tcase_add_test(tests, too_many_blocks_are_named);
     tcase_add_loop_test(tests, too_many_passes_are_named, 0, 3);
     tcase_add_test(tests, a_proof_names_the_lack_of_memory);
+    tcase_add_loop_test(tests, reading_names_the_lack_of_memory, 1, 13);
+    tcase_add_test(tests, a_small_file_needs_little_memory);
 }
