@@ -32,6 +32,9 @@ XCCL_API xccl_status xccl_network_probe(xccl_device *device, xccl_transport *net
 
 enum {
     XCCL_COMM_PRIMITIVES_ONLY = 1, /* leaves out the collectives and their scratch */
+    /* A rank's death fails the communicator only once a call waits for that rank, and what the
+     * rank's finished calls had sent still arrives. Sends to other hosts end later for it. */
+    XCCL_COMM_TOLERATE_DEATHS = 2,
     /* Lets large sums run in an NVLink switch, as XCCL_SWITCH_SUMS=1 does. The switch picks the
      * order of a sum, so its last bits may differ from run to run. */
     XCCL_COMM_SWITCH_SUMS = 4

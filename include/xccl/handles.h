@@ -49,9 +49,10 @@ typedef struct xccl_call_text {
 typedef struct xccl_status_block {
     xccl_device_failure device;
     uint32_t host_status; /* an xccl_status; anything but XCCL_OK ends every wait */
-    uint32_t reserved[15];
+    uint32_t last_dead;   /* 1 more than the latest rank whose death was tolerated, or 0 */
+    uint32_t reserved[14];
     xccl_call_text calls[2]; /* this rank's and the peer's, where they differ */
-    /* Ranks that have left, and whose data has all arrived. */
+    /* Ranks that have gone, and whose data has all arrived. */
     uint64_t departed[XCCL_MAX_RANKS / 64];
 } xccl_status_block;
 

@@ -75,6 +75,9 @@ void xccl_bootstrap_announce_failure(xccl_bootstrap *bootstrap, xccl_status stat
  * counts as dead if that takes most of a second. It must not block. NULL removes it. */
 void xccl_bootstrap_hold_exit(xccl_bootstrap *bootstrap, bool (*is_ready)(void *user), void *user);
 
+/* From now on a death ends only the calls that wait for the dead rank, as its leaving would. */
+void xccl_bootstrap_tolerate_deaths(xccl_bootstrap *bootstrap);
+
 /* Whether a notice of this event of `rank` has come, or has gone out if that is this rank. */
 bool xccl_bootstrap_has_heard(xccl_bootstrap *bootstrap, int rank, xccl_rank_event event);
 

@@ -56,7 +56,11 @@ static void spread(xccl_bootstrap *node, const xccl_notice *notice, const xccl_l
         if (node->repair_at == XCCL_NEVER)
             node->repair_at = xccl_deadline_after(repair_delay_seconds);
     }
-    if (notice->kind & (XCCL_NOTICE_DIED | XCCL_NOTICE_FAILED | XCCL_NOTICE_REFUSAL)) {
+    if (notice->kind == XCCL_NOTICE_DIED && node->tolerates_deaths && notice->rank != node->rank) {
+        xccl_log(XCCL_LOG_WARN, "rank %d goes on until it needs rank %d: %s", node->rank,
+                 notice->rank, notice->text);
+        node->death = node->death ? node->death : text;
+    } else if (notice->kind & (XCCL_NOTICE_DIED | XCCL_NOTICE_FAILED | XCCL_NOTICE_REFUSAL)) {
         xccl_log(XCCL_LOG_WARN, "rank %d hears: %s", node->rank, notice->text);
         node->all_told = true;
         set_failure(node, notice->kind == XCCL_NOTICE_REFUSAL ? notice->status : XCCL_PEER_FAILED,
@@ -126,6 +130,13 @@ xccl_status xccl_node_obstacle(const xccl_bootstrap *node, const xccl_party *par
             return xccl_fail(XCCL_PEER_FAILED, "a member of the subset is missing: %s", departure);
     }
     return XCCL_OK;
+}
+
+void xccl_bootstrap_tolerate_deaths(xccl_bootstrap *bootstrap)
+{
+    pthread_mutex_lock(&bootstrap->mutex);
+    bootstrap->tolerates_deaths = true;
+    pthread_mutex_unlock(&bootstrap->mutex);
 }
 
 bool xccl_bootstrap_has_heard(xccl_bootstrap *bootstrap, int rank, xccl_rank_event event)

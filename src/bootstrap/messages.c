@@ -80,9 +80,13 @@ static xccl_status look(xccl_bootstrap *node, const xccl_party *party, int peer,
         return XCCL_OK; /* another rank's failure does not take back what has come */
     xccl_status status = xccl_node_obstacle(node, party);
     const char *departure = node->peers[peer].departure;
-    if (status == XCCL_OK && !*place && departure && !has_link(node, peer))
-        return xccl_fail(XCCL_PEER_FAILED, "rank %d waited for a message from rank %d, but %s",
-                         node->rank, peer, departure);
+    if (status != XCCL_OK || *place || !departure || has_link(node, peer))
+        return status;
+    status = xccl_fail(XCCL_PEER_FAILED, "rank %d waited for a message from rank %d, but %s",
+                       node->rank, peer, departure);
+    /* The peer may have left because of that death, without a word. */
+    if (node->death && !(node->peers[peer].notices & XCCL_NOTICE_DIED))
+        xccl_fail(status, "%s, and %s", xccl_last_error(), node->death);
     return status;
 }
 

@@ -92,6 +92,8 @@ struct xccl_bootstrap {
 
     xccl_record *records;
     xccl_record **records_end;
+    bool tolerates_deaths;
+    const char *death;   /* the first that was tolerated, or NULL */
     bool all_told;       /* of a death or failure */
     bool interrupted;    /* by this rank itself */
     bool aborted;        /* for good, subsets included */

@@ -10,6 +10,7 @@
 #include "core/slabs.h"
 #include "core/topology.h"
 #include "core/trace.h"
+#include "ib/ib.h"
 #include "runtime/hurry.h"
 #include "runtime/multicast.h"
 #include "runtime/retain.h"
@@ -43,8 +44,13 @@ static void observe_rank(void *observer, int rank, xccl_rank_event event, xccl_s
 {
     (void)status;
     xccl_comm *comm = observer;
-    /* Only over tcp can data still be under way when its sender has left. */
-    if (event == XCCL_RANK_LEFT)
+    bool is_tolerated = event == XCCL_RANK_DIED && comm->config.flags & XCCL_COMM_TOLERATE_DEATHS;
+    if (is_tolerated) {
+        xccl_health_note_death(comm->health, rank);
+        xccl_ib_take_arrivals(comm->carriers[XCCL_TRANSPORT_IB].transport, rank);
+    }
+    /* Only over tcp can data still be under way when its sender has gone. */
+    if (event == XCCL_RANK_LEFT || is_tolerated)
         xccl_tcp_note_departure(comm->carriers[XCCL_TRANSPORT_TCP].transport, rank);
     else
         xccl_health_fail(comm->health, XCCL_PEER_FAILED, message);
@@ -62,6 +68,9 @@ static xccl_status configure(xccl_comm *comm, const xccl_comm_config *given)
         status = xccl_backend_probe(config->backend, &config->backend, NULL);
     }
     xccl_bootstrap_set_timeout(comm->bootstrap, config->timeout_seconds);
+    /* This early, because a quick rank can end its work while a slow one is still in here. */
+    if (config->flags & XCCL_COMM_TOLERATE_DEATHS)
+        xccl_bootstrap_tolerate_deaths(comm->bootstrap);
 
     static const char purpose[] = "communicator";
     xccl_secret name =
@@ -142,7 +151,9 @@ static xccl_status start_services(xccl_comm *comm, const xccl_introduction *all)
                                   .size = comm->topology.size,
                                   .device = comm->config.device,
                                   .health = comm->health,
-                                  .secret = *xccl_bootstrap_secret(comm->bootstrap)};
+                                  .secret = *xccl_bootstrap_secret(comm->bootstrap),
+                                  .tolerates_deaths =
+                                      comm->config.flags & XCCL_COMM_TOLERATE_DEATHS};
     status = xccl_network_open(comm, &setup);
     if (status != XCCL_OK)
         return status;

@@ -10,7 +10,9 @@
 
 static xccl_status check_fields(const xccl_comm_config *config)
 {
-    if (config->flags & ~(uint32_t)(XCCL_COMM_PRIMITIVES_ONLY | XCCL_COMM_SWITCH_SUMS))
+    const uint32_t known_flags =
+        XCCL_COMM_PRIMITIVES_ONLY | XCCL_COMM_TOLERATE_DEATHS | XCCL_COMM_SWITCH_SUMS;
+    if (config->flags & ~known_flags)
         return xccl_fail(XCCL_INVALID_ARGUMENT, "the config has unknown flags: 0x%x",
                          config->flags);
     if (config->backend != XCCL_BACKEND_DEFAULT && !xccl_backend_name(config->backend))

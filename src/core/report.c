@@ -89,7 +89,7 @@ static bool has_died(const xccl_comm *comm, int rank)
 
 static bool has_left(const xccl_comm *comm, int rank)
 {
-    return xccl_health_has_departed(comm->health, rank);
+    return xccl_health_has_departed(comm->health, rank) && !has_died(comm, rank);
 }
 
 static void append_ranks(page *out, const xccl_comm *comm, const char *title,

@@ -1,7 +1,6 @@
 #include "core/semaphore.h"
 
 #include "core/trace.h"
-#include "platform/failure_text.h"
 #include <stddef.h>
 
 /* Of `device_words`. The sink takes the signals for a peer that left before they could be set up.
@@ -187,7 +186,7 @@ static xccl_status fail_wait(const xccl_semaphore *semaphore, xccl_status status
                                    .expected = expected,
                                    .seen = seen};
     char message[XCCL_ERROR_CAPACITY];
-    xccl_failure_describe(&failure, health->rank, health->timeout_seconds, message, sizeof message);
+    xccl_health_describe(health, &failure, message, sizeof message);
     xccl_health_fail(health, status, message);
     return xccl_health_check(health);
 }

@@ -27,6 +27,12 @@ xccl_status xccl_ib_open(const xccl_transport_setup *setup, xccl_carrier *out)
     return XCCL_OK;
 }
 
+void xccl_ib_take_arrivals(void *transport, int peer)
+{
+    (void)transport;
+    (void)peer;
+}
+
 xccl_status xccl_nic_list(xccl_device *device, void (*visit)(void *user, const xccl_nic_info *nic),
                           void *user)
 {

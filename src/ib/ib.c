@@ -1,6 +1,7 @@
 /* The transport's table, and the life of a transport and of a connection. */
 #include "ib/ib.h"
 
+#include "ib/receiver.h"
 #include "ib/sender.h"
 #include "ib/service.h"
 
@@ -74,6 +75,17 @@ static void disconnect(void *endpoint)
     if (self->receiver.has_heard_goodbye)
         xccl_ib_service_wake(self);
     pthread_mutex_unlock(&transport->lock);
+}
+
+void xccl_ib_take_arrivals(void *transport, int peer)
+{
+    xccl_ib_transport *self = transport;
+    pthread_mutex_lock(&self->lock);
+    for (xccl_ib_endpoint *endpoint = LIST_FIRST(&self->endpoints); endpoint;
+         endpoint = LIST_NEXT(endpoint, link))
+        if (endpoint->peer == peer && xccl_ib_receive(endpoint))
+            xccl_ib_service_wake(endpoint);
+    pthread_mutex_unlock(&self->lock);
 }
 
 xccl_status xccl_ib_open(const xccl_transport_setup *setup, xccl_carrier *out)

@@ -13,4 +13,7 @@ xccl_status xccl_ib_probe(xccl_device *device);
  * wait for the first connection, which fails as xccl_ib_probe does where there is no port. */
 xccl_status xccl_ib_open(const xccl_transport_setup *setup, xccl_carrier *out);
 
+/* Lands what a dead peer's NIC has delivered and the transport's thread has not yet seen. */
+void xccl_ib_take_arrivals(void *transport, int peer);
+
 #endif

@@ -163,6 +163,7 @@ bool xccl_ib_receive(xccl_ib_endpoint *endpoint)
     if (is_replying && reply(endpoint) != XCCL_OK) {
         xccl_log(XCCL_LOG_WARN, "rank %d could not reply: %s", endpoint->transport->setup.rank,
                  xccl_last_error());
+        take_arrivals(endpoint); /* the last words of a peer that has died meanwhile */
         receiver->is_broken = true;
     }
     return receiver->arrived != arrived_before ||

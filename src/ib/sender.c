@@ -197,12 +197,15 @@ static bool has_heard_goodbye(xccl_ib_endpoint *endpoint)
 }
 
 /* A peer that has left in good order wants nothing more, so a transfer that misses it is no
- * failure. After its goodbye, a fault therefore waits for the news of its leaving. */
+ * failure. After its goodbye, a fault therefore waits for the news of its leaving. Where deaths are
+ * tolerated, any fault of the network waits, since no goodbye comes before a death. */
 static void hold_fault(xccl_ib_sender *sender, xccl_status status)
 {
     sender->fault = status;
     snprintf(sender->fault_message, sizeof sender->fault_message, "%s", xccl_last_error());
-    if (has_heard_goodbye(sender->dispatcher.endpoint))
+    xccl_ib_endpoint *endpoint = sender->dispatcher.endpoint;
+    if ((status == XCCL_NETWORK_ERROR && endpoint->transport->setup.tolerates_deaths) ||
+        has_heard_goodbye(endpoint))
         sender->fault_due = xccl_deadline_after(departure_seconds);
 }
 

@@ -38,6 +38,7 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *id)
 static xccl_comm_config config_of(xccl_nccl_config config, ncclComm_t subject)
 {
     return (xccl_comm_config){.struct_size = sizeof(xccl_comm_config),
+                              .flags = XCCL_COMM_TOLERATE_DEATHS,
                               .network = config.network,
                               .max_blocks = config.max_blocks,
                               .cancel = &subject->cancel};

@@ -104,6 +104,15 @@ void xccl_failure_describe(const xccl_device_failure *failure, int rank, double 
                  xccl_status_name((xccl_status)failure->status), counts);
 }
 
+void xccl_failure_describe_death(const xccl_device_failure *wait, int rank, char *out,
+                                 size_t capacity)
+{
+    char place[64];
+    describe_place(wait, place, sizeof place);
+    snprintf(out, capacity, "rank %d waited for rank %d in %s, but that rank has died", rank,
+             (int)wait->peer, place);
+}
+
 bool xccl_failure_describe_wait(const xccl_device_failure *wait, char *out, size_t capacity)
 {
     bool is_wait = wait->status == XCCL_TIMED_OUT || wait->status == XCCL_ABORTED ||

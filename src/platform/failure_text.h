@@ -12,6 +12,10 @@ void xccl_failure_describe(const xccl_device_failure *failure, int rank, double 
 void xccl_failure_describe_comparison(const xccl_device_failure *failure, int rank,
                                       const xccl_call_text calls[2], char *out, size_t capacity);
 
+/* A wait of `rank` for a peer that is known to be dead. */
+void xccl_failure_describe_death(const xccl_device_failure *wait, int rank, char *out,
+                                 size_t capacity);
+
 /* What was waited for, without the outcome. False if the failure did not end a wait. */
 bool xccl_failure_describe_wait(const xccl_device_failure *wait, char *out, size_t capacity);
 

@@ -51,6 +51,18 @@ bool xccl_health_describe_wait(const xccl_health *health, char *out, size_t capa
     return xccl_failure_describe_wait(&wait, out, capacity);
 }
 
+void xccl_health_describe(const xccl_health *health, const xccl_device_failure *failure, char *out,
+                          size_t capacity)
+{
+    uint32_t peer = (uint32_t)failure->peer;
+    /* Relaxed: the departure that ended the wait was released after this bit was set. */
+    if (failure->status == XCCL_PEER_FAILED && peer < XCCL_MAX_RANKS &&
+        __atomic_load_n(&health->dead[peer / 64], __ATOMIC_RELAXED) >> peer % 64 & 1)
+        xccl_failure_describe_death(failure, health->rank, out, capacity);
+    else
+        xccl_failure_describe(failure, health->rank, health->timeout_seconds, out, capacity);
+}
+
 static void describe_device_failure(xccl_health *health)
 {
     xccl_device_failure copy = read_record(health);
@@ -59,8 +71,7 @@ static void describe_device_failure(xccl_health *health)
                                          sizeof health->message);
         return;
     }
-    xccl_failure_describe(&copy, health->rank, health->timeout_seconds, health->message,
-                          sizeof health->message);
+    xccl_health_describe(health, &copy, health->message, sizeof health->message);
     size_t length = strlen(health->message);
     if (copy.status == XCCL_TIMED_OUT && health->hint)
         snprintf(health->message + length, sizeof health->message - length, "; %s", health->hint);
@@ -129,6 +140,13 @@ void xccl_health_hint(xccl_health *health, const char *hint)
     pthread_mutex_lock(&health->lock);
     health->hint = hint;
     pthread_mutex_unlock(&health->lock);
+}
+
+void xccl_health_note_death(xccl_health *health, int rank)
+{
+    /* Relaxed: both count only with the departure, which releases them. */
+    __atomic_fetch_or(&health->dead[rank / 64], UINT64_C(1) << (rank % 64), __ATOMIC_RELAXED);
+    __atomic_store_n(&health->block->last_dead, (uint32_t)rank + 1, __ATOMIC_RELAXED);
 }
 
 void xccl_health_depart(xccl_health *health, int rank)

@@ -17,7 +17,8 @@ typedef struct xccl_health {
     double timeout_seconds; /* negative for no deadline */
     xccl_failure_listener listener;
     void *user;
-    pthread_mutex_t lock; /* guards the rest */
+    uint64_t dead[XCCL_MAX_RANKS / 64]; /* atomic */
+    pthread_mutex_t lock;               /* guards the rest */
     xccl_status first;
     bool on_device;
     const char *hint;
@@ -47,7 +48,14 @@ xccl_status xccl_health_escalate(xccl_health *health, xccl_status status);
 /* Names a likely cause, which ends the message of a kernel's timeout. `hint` is static. */
 void xccl_health_hint(xccl_health *health, const char *hint);
 
-/* Notes that `rank` has left in good order, and that all its data has arrived. */
+/* Notes a death that fails nothing yet. Call it before that rank departs. */
+void xccl_health_note_death(xccl_health *health, int rank);
+
+/* Puts a failed wait or transfer into words. */
+void xccl_health_describe(const xccl_health *health, const xccl_device_failure *failure, char *out,
+                          size_t capacity);
+
+/* Notes that `rank` has gone, and that all its data has arrived. */
 void xccl_health_depart(xccl_health *health, int rank);
 bool xccl_health_has_departed(const xccl_health *health, int rank);
 

@@ -11,7 +11,7 @@
 xccl_status xccl_tcp_open(const xccl_transport_setup *setup, const xccl_address *interface,
                           xccl_carrier *out);
 
-/* `peer` has left in good order. Calls xccl_health_depart, now or once its data has landed. */
+/* `peer` has left or died. Calls xccl_health_depart, now or once its data has landed. */
 void xccl_tcp_note_departure(void *transport, int peer);
 
 /* This rank is about to deregister everything, so what cannot land is no longer a failure. */

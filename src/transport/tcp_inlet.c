@@ -27,14 +27,14 @@ static size_t count_buffered(const xccl_tcp_inlet *inlet)
 static xccl_status receive(xccl_tcp_inlet *inlet, uint8_t *to, size_t capacity, size_t *received)
 {
     ssize_t count = recv(inlet->socket, to, capacity, 0);
-    if (count > 0)
+    if (count > 0) {
         *received += (size_t)count;
-    else if (count == 0)
-        inlet->state = XCCL_TCP_INLET_ENDED;
-    else if (errno == EAGAIN)
+    } else if (count < 0 && errno == EAGAIN) {
         inlet->state = XCCL_TCP_INLET_DRY;
-    else if (errno != EINTR)
-        return xccl_fail_errno(errno, "cannot receive");
+    } else if (count == 0 || errno != EINTR) {
+        inlet->state = XCCL_TCP_INLET_ENDED;
+        return count == 0 ? XCCL_OK : xccl_fail_errno(errno, "cannot receive");
+    }
     return XCCL_OK;
 }
 

@@ -13,7 +13,7 @@ typedef enum xccl_tcp_inlet_state {
     XCCL_TCP_INLET_BUSY,  /* has more to do, and has only given way to others */
     XCCL_TCP_INLET_DRY,   /* needs bytes from its socket */
     XCCL_TCP_INLET_EARLY, /* needs frames of other sockets to land */
-    XCCL_TCP_INLET_ENDED  /* the peer has closed the socket */
+    XCCL_TCP_INLET_ENDED  /* the peer has closed the socket, or it has broken */
 } xccl_tcp_inlet_state;
 
 /* Starts zeroed but for the first four. */

@@ -7,16 +7,18 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
+/* How long a socket may stay silent once its peer has gone. A host that is down closes none. */
+static const double last_silence_seconds = 2;
+
 typedef struct origin {
     uint64_t landed; /* atomic */
-    int sockets;     /* that are open */
-    bool has_left;
-    bool is_cut; /* a socket ended within a frame, so what follows will never land */
+    atomic_bool has_gone;
 } origin;
 
 typedef struct stream {
     int peer;
     bool is_pending;
+    _Atomic uint64_t turn; /* the count of landed frames that it last had to wait for */
     LIST_ENTRY(stream) pending_link;
     LIST_ENTRY(stream) link;
     xccl_tcp_inlet inlet;
@@ -42,24 +44,44 @@ struct xccl_tcp_receiver {
     origin origins[]; /* [size] */
 };
 
+/* A peer may have died with frames unsent. Nothing more can land once each of its sockets has ended
+ * or waits for such a frame. The caller holds the lock. */
 static void depart_if_drained(xccl_tcp_receiver *receiver, int peer)
 {
     const origin *from = &receiver->origins[peer];
-    if (from->has_left && (!from->sockets || from->is_cut))
+    if (!atomic_load(&from->has_gone))
+        return;
+    uint64_t next_turn = UINT64_MAX;
+    for (stream *open = LIST_FIRST(&receiver->streams); open; open = LIST_NEXT(open, link)) {
+        uint64_t turn = atomic_load(&open->turn);
+        if (open->peer == peer && turn < next_turn)
+            next_turn = turn;
+    }
+    /* Read last, so that a turn that has come meanwhile is seen. */
+    if (next_turn > __atomic_load_n(&from->landed, __ATOMIC_SEQ_CST))
         xccl_health_depart(receiver->setup->health, peer);
+}
+
+static void await_turn(xccl_tcp_receiver *receiver, stream *early)
+{
+    /* Sequentially consistent: this sees that the peer has gone, or that news sees the turn. */
+    atomic_store(&early->turn, early->inlet.frame.after);
+    if (!atomic_load(&receiver->origins[early->peer].has_gone))
+        return;
+    pthread_mutex_lock(&receiver->lock);
+    depart_if_drained(receiver, early->peer);
+    pthread_mutex_unlock(&receiver->lock);
 }
 
 static void end_stream(reader *self, stream *ended)
 {
     xccl_tcp_receiver *receiver = self->receiver;
     xccl_poller_remove(&self->worker.poller, ended->inlet.socket);
-    xccl_socket_close(ended->inlet.socket);
     pthread_mutex_lock(&receiver->lock);
     LIST_REMOVE(ended, link);
-    receiver->origins[ended->peer].sockets--;
-    receiver->origins[ended->peer].is_cut |= ended->inlet.has_frame;
     depart_if_drained(receiver, ended->peer);
     pthread_mutex_unlock(&receiver->lock);
+    xccl_socket_close(ended->inlet.socket);
     free(ended);
 }
 
@@ -67,7 +89,9 @@ static void serve(reader *self, stream *served)
 {
     xccl_tcp_receiver *receiver = self->receiver;
     xccl_status status = xccl_tcp_inlet_serve(&served->inlet);
-    if (status != XCCL_OK && !atomic_load(&receiver->is_leaving))
+    bool is_explained = served->inlet.state == XCCL_TCP_INLET_ENDED &&
+                        atomic_load(&receiver->origins[served->peer].has_gone);
+    if (status != XCCL_OK && !is_explained && !atomic_load(&receiver->is_leaving))
         xccl_health_escalate(receiver->setup->health,
                              xccl_fail(status, "rank %d cannot take what rank %d sent over tcp: %s",
                                        receiver->setup->rank, served->peer, xccl_last_error()));
@@ -82,6 +106,8 @@ static void serve(reader *self, stream *served)
     }
     if (has_ended)
         end_stream(self, served);
+    else if (served->inlet.state == XCCL_TCP_INLET_EARLY)
+        await_turn(receiver, served);
 }
 
 static bool can_go_on(const stream *pending)
@@ -154,12 +180,11 @@ static xccl_status start_stream(xccl_tcp_receiver *receiver, int socket, uint64_
         return status;
     }
     LIST_INSERT_HEAD(&receiver->streams, made, link);
-    receiver->origins[peer].sockets++;
     return XCCL_OK;
 }
 
 /* The caller may send and leave as soon as the gate has answered, so the lock keeps the news of
- * that out until the socket has been counted. */
+ * that out until the socket is on the list. */
 static void admit(xccl_tcp_receiver *receiver)
 {
     int socket = -1;
@@ -210,7 +235,10 @@ xccl_status xccl_tcp_receiver_listen(xccl_tcp_receiver *receiver, xccl_address *
 void xccl_tcp_receiver_note_departure(xccl_tcp_receiver *receiver, int peer)
 {
     pthread_mutex_lock(&receiver->lock);
-    receiver->origins[peer].has_left = true;
+    atomic_store(&receiver->origins[peer].has_gone, true);
+    for (stream *open = LIST_FIRST(&receiver->streams); open; open = LIST_NEXT(open, link))
+        if (open->peer == peer)
+            xccl_socket_limit_silence(open->inlet.socket, last_silence_seconds);
     depart_if_drained(receiver, peer);
     pthread_mutex_unlock(&receiver->lock);
 }

@@ -21,7 +21,7 @@ struct xccl_tcp_lane {
     xccl_tcp_lane *next;
     int peer;
     xccl_address address;
-    /* 0 while the lane is whole. A lost socket is no failure if the peer turns out to have left,
+    /* 0 while the lane is whole. A lost socket is no failure if the peer turns out to have gone,
      * and the bootstrap reports a death; this is when to stop waiting for either. */
     _Atomic xccl_deadline broken_until;
     _Atomic uint64_t frames; /* queued so far */

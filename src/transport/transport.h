@@ -28,7 +28,8 @@ typedef struct xccl_transport_setup {
     int size;
     xccl_device *device;
     xccl_health *health;
-    xccl_secret secret; /* the job's */
+    xccl_secret secret;    /* the job's */
+    bool tolerates_deaths; /* a dead peer departs, as one does that has left */
 } xccl_transport_setup;
 
 typedef struct xccl_range {

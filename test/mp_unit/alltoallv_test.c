@@ -128,6 +128,25 @@ MP_CASE(any_counts_arrive, .layouts = "1 2 3 4 2+1",
     }
 }
 
+MP_CASE(nothing_stays_queued_where_deaths_are_tolerated, .layouts = "1+1",
+        .flags = MP_NO_COMM | MP_LISTED_LAYOUTS)
+{
+    enum { ROWS = 300000 };
+    mp_test tolerant = *test;
+    xccl_comm_config config = {.struct_size = sizeof config, .flags = XCCL_COMM_TOLERATE_DEATHS};
+    mp_ok(mp_comm_create(&config, &tolerant.comm));
+    exchange *state = open_exchange(&tolerant, 3, ROWS, ROWS);
+    char *report = mp_host_memory(XCCL_REPORT_CAPACITY);
+    state->counts[0][1] = ROWS;
+    for (int round = 0; round < 5; round++) {
+        load(state);
+        mp_ok(call_and_wait(state));
+        mp_ok(xccl_comm_report(tolerant.comm, report, XCCL_REPORT_CAPACITY));
+        mp_check(strstr(report, "none queued") && strstr(report, " 0 waiting"));
+        check(state);
+    }
+}
+
 MP_CASE(many_ranks_fill_their_buffers, .layouts = "8 4+4")
 {
     size_t most = 20 * (size_t)test->size;

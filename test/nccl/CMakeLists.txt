@@ -9,3 +9,8 @@ target_include_directories(xccl_nccl_mocks PRIVATE ${PROJECT_SOURCE_DIR}/include
 
 add_test(NAME nccl_library
   COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/library_test.sh ${PROJECT_BINARY_DIR})
+
+add_executable(xccl_nccl_vanish vanish.c)
+target_link_libraries(xccl_nccl_vanish PRIVATE xccl::nccl xccl::xccl Threads::Threads)
+add_test(NAME nccl_vanish
+  COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/vanish_test.sh ${PROJECT_BINARY_DIR})

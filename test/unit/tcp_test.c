@@ -55,7 +55,7 @@ static void open_ranks(void)
     for (int number = 0; number < RANKS; number++) {
         rank *made = &ranks[number];
         xccl_health_init(&made->health, &made->block, number, 50, ignore_failure, NULL);
-        xccl_transport_setup setup = {number, RANKS, device, &made->health, secret};
+        xccl_transport_setup setup = {number, RANKS, device, &made->health, secret, false};
         unit_ok(xccl_tcp_open(&setup, &loopback, &made->carrier));
     }
     table = ranks->carrier.table;
@@ -213,6 +213,45 @@ START_TEST(a_word_lands_only_whole)
     xccl_tcp_note_departure(ranks->carrier.transport, 1);
     eventually(xccl_health_has_departed(&ranks->health, 1));
     ck_assert(words[0] == sent[0] && words[1] == sent[1] && words[2] == 0);
+    close_ranks();
+}
+END_TEST
+
+/* The peer dies with a write unsent and its signal sent. The news comes before or after that. */
+START_TEST(a_frame_that_never_comes_holds_up_no_departure)
+{
+    open_ranks();
+    uint64_t counter = 0;
+    uint64_t number = share(0, &counter, sizeof counter, false).target.region;
+    const int sockets[] = {call(0), call(1)};
+    if (_i)
+        xccl_tcp_note_departure(ranks->carrier.transport, 1);
+    xccl_socket_close(sockets[1]);
+    give_time();
+    send_header(sockets[0], (xccl_tcp_frame){XCCL_TCP_ADD, 0, number, 0, 1});
+    send_header(sockets[0], (xccl_tcp_frame){XCCL_TCP_ADD, 2, number, 0, 7});
+    xccl_socket_close(sockets[0]);
+    give_time();
+    if (!_i)
+        xccl_tcp_note_departure(ranks->carrier.transport, 1);
+    eventually(xccl_health_has_departed(&ranks->health, 1));
+    ck_assert_uint_eq(counter, 1);
+    unit_ok(xccl_health_check(&ranks->health));
+    close_ranks();
+}
+END_TEST
+
+START_TEST(a_reset_is_a_failure_unless_the_peer_has_gone)
+{
+    open_ranks();
+    int socket = call(0);
+    if (_i)
+        xccl_tcp_note_departure(ranks->carrier.transport, 1);
+    struct linger resets = {.l_onoff = 1};
+    ck_assert_int_eq(setsockopt(socket, SOL_SOCKET, SO_LINGER, &resets, sizeof resets), 0);
+    xccl_socket_close(socket);
+    eventually(xccl_health_has_departed(&ranks->health, 1) || xccl_health_check(&ranks->health));
+    ck_assert_int_eq(xccl_health_check(&ranks->health) == XCCL_OK, _i);
     close_ranks();
 }
 END_TEST
@@ -411,6 +450,8 @@ UNIT_SUITE(tcp)
     tcase_add_test(tests, another_secret_is_turned_away);
     tcase_add_loop_test(tests, a_word_lands_only_whole, 0, 2);
     tcase_add_loop_test(tests, an_add_and_a_departure_wait_for_other_sockets, 0, 2);
+    tcase_add_loop_test(tests, a_frame_that_never_comes_holds_up_no_departure, 0, 2);
+    tcase_add_loop_test(tests, a_reset_is_a_failure_unless_the_peer_has_gone, 0, 2);
     tcase_add_loop_test(tests, every_path_delivers_to_two_peers, 0, 4);
     tcase_add_loop_test(tests, a_full_socket_stalls_no_other_peer_and_ends_on_abort, 0, 2);
     tcase_add_test(tests, a_first_large_write_to_a_stopped_peer_stalls_no_other);

@@ -53,6 +53,17 @@ XCCL_HELPER xccl_status xccl_spin_verdict(xccl_spin *spin, const xccl_context *c
                                                                               : XCCL_OK;
 }
 
+/* A wait for packets or in a user's code that names no peer could outlast a death for ever. After a
+ * second, it counts as a wait for the dead rank, if there is one. */
+XCCL_HELPER int32_t xccl_spin_suspect(const xccl_spin *spin, const xccl_context *context,
+                                      xccl_activity activity)
+{
+    bool is_for_a_peer = activity == XCCL_IN_PACKET_WAIT || activity == XCCL_IN_USER_CODE;
+    if (!is_for_a_peer || !spin->start_ns || xccl_now_ns() < spin->start_ns + 1000000000)
+        return -1;
+    return (int32_t)xccl_load_acquire32(&context->status->last_dead) - 1;
+}
+
 /* Takes and returns the state by value, which keeps it in registers. */
 XCCL_OUTLINE_HELPER xccl_spin xccl_spin_check(xccl_spin spin, xccl_context *context,
                                               xccl_activity activity, int32_t peer,
@@ -65,6 +76,8 @@ XCCL_OUTLINE_HELPER xccl_spin xccl_spin_check(xccl_spin spin, xccl_context *cont
         spin.turns = 0;
         return spin;
     }
+    if (peer < 0)
+        peer = xccl_spin_suspect(&spin, context, activity);
     xccl_status status = xccl_spin_verdict(&spin, context, peer);
     if (status != XCCL_OK) {
         xccl_record_failure(context, status, activity, peer, expected, seen);

@@ -27,6 +27,7 @@ typedef struct xccl_exchange {
     const xccl_mailbox *mailbox; /* the collectives', or NULL across hosts */
     xccl_proxy *proxy;           /* NULL until a peer on another host is used */
     bool reaches_all;
+    bool flushes;     /* a kernel ends only once its sends to other hosts have left the process */
     uint64_t batches; /* of transfers; counted apart, so that all ranks number collectives alike */
     xccl_growing_memory lists;   /* of groups too long for a kernel's arguments */
     xccl_growing_memory staging; /* see overlap.h */

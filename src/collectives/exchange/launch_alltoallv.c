@@ -66,6 +66,7 @@ xccl_status xccl_alltoallv_launch(xccl_exchange *exchange, const xccl_call *call
         .size = size,
         .crew_shift = xccl_exchange_crew_shift(exchange, config.threads, size),
         .lanes = lanes,
+        .flushes = exchange->flushes,
     };
     if (exchange->mailbox)
         offer_mailbox(exchange, &arguments);

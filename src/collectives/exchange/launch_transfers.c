@@ -192,7 +192,8 @@ xccl_status xccl_transfers_launch(xccl_exchange *exchange, const xccl_transfer *
 {
     const char *label = count > 1 ? "a group" : transfers[0].sends ? "send" : "recv";
     xccl_list_head head = {.name = xccl_exchange_name(exchange, label, number),
-                           .pipes = xccl_pipes_table(exchange->pipes)};
+                           .pipes = xccl_pipes_table(exchange->pipes),
+                           .flushes = exchange->flushes};
     xccl_status status = join_streams(exchange, transfers, count);
     if (status == XCCL_OK)
         status = count <= XCCL_LAUNCH_MESSAGES ? launch_short(exchange, &head, transfers, count)

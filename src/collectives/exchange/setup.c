@@ -87,6 +87,8 @@ xccl_status xccl_exchange_create(const xccl_builtins *builtins, xccl_exchange *e
     exchange->mailbox = topology->hosts == 1 ? builtins->mailbox : NULL;
     exchange->capacity = xccl_capacity_for(&builtins->machine);
     exchange->reaches_all = topology->hosts == 1;
+    exchange->flushes =
+        topology->hosts > 1 && xccl_comm_get_config(comm)->flags & XCCL_COMM_TOLERATE_DEATHS;
 
     xccl_status status = xccl_bootstrap_agree(xccl_comm_bootstrap(comm), equip(exchange, device));
     if (status != XCCL_OK)

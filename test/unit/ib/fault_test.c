@@ -1,6 +1,8 @@
 /* Set-up and faults, on the fake card. */
 #include "rig.h"
 
+#include "ib/transport.h"
+
 #include <xccl/nic.h>
 
 #include <stdlib.h>
@@ -239,6 +241,39 @@ START_TEST(a_held_flush_stalls_no_other_connection)
 }
 END_TEST
 
+/* The sender may die as soon as its flush is done, while the receiver's thread still sleeps. */
+START_TEST(a_flushed_signal_can_be_landed_at_once)
+{
+    fake->lacks_atomics = true;
+    start(false);
+    for (uint64_t sent = 1; sent <= 20; sent++) {
+        xccl_sleep_ns(2000000);
+        rig_add(&link, &link.counter, 0, 1);
+        unit_ok(rig_flush(&link));
+        xccl_ib_take_arrivals(link.ranks[1].transport, 0);
+        ck_assert_uint_eq(__atomic_load_n((uint64_t *)link.counter.bytes, __ATOMIC_ACQUIRE), sent);
+    }
+    finish();
+}
+END_TEST
+
+/* A dying process may lose its memory before its peers hear of it. */
+START_TEST(a_fault_waits_for_the_news_of_a_tolerated_death)
+{
+    start(false);
+    ((xccl_ib_transport *)link.ranks[0].transport)->setup.tolerates_deaths = true;
+    rig_send_all(&link);
+    rig_deregister(&link, &link.target);
+    unit_ok(rig_write(&link, 0, 0, BYTES));
+    xccl_progress progress;
+    for (int poll = 0; poll < 10; poll++)
+        unit_ok(link.table->poll(link.ranks[0].endpoint, &progress));
+    xccl_health_depart(&link.ranks[0].health, 1);
+    unit_ok(rig_flush(&link));
+    finish();
+}
+END_TEST
+
 UNIT_SUITE(ib_fault)
 {
     tcase_add_checked_fixture(tests, use_fake, NULL);
@@ -256,4 +291,6 @@ UNIT_SUITE(ib_fault)
     tcase_add_loop_test(tests, gpu_memory_is_staged_unless_it_passes_the_test, 0, 3);
     tcase_add_loop_test(tests, the_receiver_checks_what_it_copies, 0, 2);
     tcase_add_test(tests, a_held_flush_stalls_no_other_connection);
+    tcase_add_test(tests, a_flushed_signal_can_be_landed_at_once);
+    tcase_add_test(tests, a_fault_waits_for_the_news_of_a_tolerated_death);
 }

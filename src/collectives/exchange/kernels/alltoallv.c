@@ -157,7 +157,9 @@ XCCL_INLINE bool exchange(const xccl_alltoallv_arguments *call, xccl_team team)
     bool done = true;
     for (uint32_t peer = team.thread; peer < call->size; peer += team.threads)
         done &= !strand_to(strands, peer)->active && !strand_from(strands, peer)->active;
-    return xccl_block_all(done, team) || drive_strands(strands, 2 * call->size, 0, mine, team);
+    if (!xccl_block_all(done, team) && !drive_strands(strands, 2 * call->size, 0, mine, team))
+        return false;
+    return !call->flushes || flush_strands(strands, 2 * call->size, team);
 }
 
 /* A grid with fewer blocks than lanes takes them in turn. Every rank takes the lowest first, so

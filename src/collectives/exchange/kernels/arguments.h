@@ -52,6 +52,7 @@ typedef struct xccl_list_head {
     uint32_t count;
     uint32_t strands;    /* how many begin it */
     uint32_t crew_shift; /* 2^this threads move the words of a message */
+    bool flushes;        /* see flush_strands */
 } xccl_list_head;
 
 typedef struct xccl_short_list_arguments {
@@ -117,6 +118,7 @@ typedef struct xccl_alltoallv_arguments {
     uint64_t quick_rows;   /* that fit in those of all */
     uint64_t *verdicts;    /* [lanes] zero between calls */
     xccl_mailbox_handle mailbox;
+    bool flushes; /* see flush_strands */
 } xccl_alltoallv_arguments;
 
 /* A block's work on one lane of one pipe. It lies in shared memory, with a copy of the handle,

@@ -6,13 +6,14 @@ XCCL_INLINE void open_strand(xccl_strand *strand, const xccl_list_head *head,
 {
     int32_t pipe = messages[index].pipe;
     strand->active = false;
+    strand->sends = false;
     strand->note = 0;
     strand->count = 0;
     if (pipe == XCCL_TO_SELF)
         return;
     strand->pipe = head->pipes[pipe];
-    strand->sends = pipe % 2 == 0;
     if (team.block < strand->pipe.shape.lanes) {
+        strand->sends = pipe % 2 == 0;
         strand->count = xccl_lane_open(&strand->pipe, team.block).count;
         seek_message(strand, messages, index, team);
     }
@@ -32,7 +33,9 @@ XCCL_INLINE void run_list(const xccl_list_head *head, const xccl_message *messag
         if (messages[i].pipe == XCCL_TO_SELF)
             xccl_copy(messages[i].to, messages[i].from, messages[i].bytes, team);
     crew mine = crew_of(head->crew_shift, team);
-    conclude(&head->name, true, drive_strands(strands, head->strands, messages, mine, team), team);
+    bool ok = drive_strands(strands, head->strands, messages, mine, team) &&
+              (!head->flushes || flush_strands(strands, head->strands, team));
+    conclude(&head->name, true, ok, team);
 }
 
 XCCL_INLINE void short_list(const xccl_short_list_arguments *call, xccl_team team)

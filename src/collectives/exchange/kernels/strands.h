@@ -241,4 +241,16 @@ XCCL_INLINE bool drive_strands(xccl_strand *strands, uint32_t count, const xccl_
     }
 }
 
+/* Waits until what the block has sent to other hosts has left this process, which may then end
+ * without a word. All threads get the same answer. */
+XCCL_INLINE bool flush_strands(const xccl_strand *strands, uint32_t count, xccl_team team)
+{
+    bool ok = true;
+    XCCL_NO_UNROLL
+    for (uint32_t i = team.thread; ok && i < count; i += team.threads)
+        if (strands[i].sends && strands[i].pipe.port)
+            ok = xccl_port_flush(strands[i].pipe.port);
+    return xccl_block_all(ok, team);
+}
+
 #endif
