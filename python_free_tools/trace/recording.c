@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 #include <xccl/error.h>
@@ -13,7 +14,7 @@
 static int is_trace(const struct dirent *entry)
 {
     const char *dot = strrchr(entry->d_name, '.');
-    return entry->d_name[0] != '.' && dot && strcmp(dot, ".xccltrace") == 0;
+    return entry->d_name[0] != '.' && dot && strcasecmp(dot, ".xccltrace") == 0;
 }
 
 static xccl_status read_header(FILE *file, const char *path, xccl_trace_header *header)

@@ -137,6 +137,8 @@ static void copy_text(const xccl_field *field, char out[LONGEST_TEXT])
     const char *text = is_text ? field->reader->json->string_value(field->value) : "";
     text += strspn(text, " \t");
     size_t length = strnlen(text, LONGEST_TEXT - 1);
+    while (length > 0 && (text[length] & 0xc0) == 0x80) /* the cut is inside a character */
+        length--;
     while (length > 0 && strchr(" \t", text[length - 1]))
         length--;
     snprintf(out, LONGEST_TEXT, "%.*s", (int)length, text);

@@ -105,6 +105,8 @@ damaged() { ends 1 "$1" "$xccl" trace "$scratch/bad"; }
 check "an empty folder" damaged "holds no .xccltrace file"
 cp "${files[0]}" "$scratch/bad/one.xccltrace"
 check "a missing rank" ends 0 "from 1 of 2 ranks" "$xccl" trace "$scratch/bad" -o "$scratch/out.json"
+mkdir "$scratch/upper" && cp "${files[0]}" "$scratch/upper/ONE.XCCLTRACE"
+check "a name in capitals" ends 0 "from 1 of 2 ranks" "$xccl" trace "$scratch/upper"
 cp "${files[0]}" "$scratch/bad/two.xccltrace"
 check "a rank twice" damaged "two files hold rank 0"
 head -c 100 "${files[1]}" >"$scratch/bad/two.xccltrace"

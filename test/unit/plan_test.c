@@ -171,6 +171,22 @@ START_TEST(other_spellings_read_alike)
 }
 END_TEST
 
+START_TEST(a_long_name_is_cut_between_characters)
+{
+    if (!reads_plans())
+        return;
+    static const char letter[] = "\xe5\x92\x8c";
+    char name[60 * 3 + 1] = "";
+    for (size_t i = 0; i < 60; i++)
+        memcpy(name + 3 * i, letter, sizeof letter);
+    xccl_plan *plan = NULL;
+    unit_ok(parse_edited("sample", name, &plan));
+    name[126] = '\0';
+    ck_assert_str_eq(xccl_plan_get_info(plan)->name, name);
+    xccl_plan_destroy(plan);
+}
+END_TEST
+
 START_TEST(limits_are_refused_unread)
 {
     xccl_plan *plan = NULL;
@@ -217,6 +233,7 @@ UNIT_SUITE(plan)
     tcase_add_loop_test(tests, wrong_plans_are_refused, 0, UNIT_COUNT(wrong_plans));
     tcase_add_loop_test(tests, mistakes_name_their_place, 0, UNIT_COUNT(mistakes));
     tcase_add_loop_test(tests, other_spellings_read_alike, 0, UNIT_COUNT(spellings));
+    tcase_add_test(tests, a_long_name_is_cut_between_characters);
     tcase_add_test(tests, limits_are_refused_unread);
     tcase_add_test(tests, sizes_are_fitted);
     tcase_add_loop_test(tests, only_pipelines_are_fitted_past_their_scratch, 0, 2);
