@@ -40,7 +40,10 @@ XCCL_API xccl_status xccl_bootstrap_create(const xccl_unique_id *id, int rank, i
                                            const xccl_bootstrap_config *config,
                                            xccl_bootstrap **out);
 
-/* Rank 0 listens at `address`: "host:port" or "[ipv6]:port". The others may start before it. */
+/* Rank 0 listens at `address`: "host:port" or "[ipv6]:port". The others may start before it.
+ * Without a token, only processes of rank 0's user on its machine get in. If a rank's end calls the
+ * meeting off, a thread stays to tell ranks that come later: until the next meeting at the address,
+ * and for one more timeout at most. */
 XCCL_API xccl_status xccl_bootstrap_create_from_address(const char *address, int rank, int size,
                                                         const xccl_bootstrap_config *config,
                                                         xccl_bootstrap **out);
@@ -55,7 +58,8 @@ XCCL_API xccl_status xccl_bootstrap_create_from_callback(xccl_allgather_callback
                                                          xccl_bootstrap **out);
 
 /* From the variables of `xccl run`, torchrun, Open MPI, MPICH or Slurm. With none of them, a job of
- * one rank. May be called again and again, in the same order on all ranks. */
+ * one rank. Ranks that the launcher gives another job's name are refused. May be called again and
+ * again, in the same order on all ranks. */
 XCCL_API xccl_status xccl_bootstrap_create_from_env(const xccl_bootstrap_config *config,
                                                     xccl_bootstrap **out);
 
@@ -109,7 +113,8 @@ typedef struct xccl_launcher_info {
     int local_rank; /* -1 if the launcher does not say */
 } xccl_launcher_info;
 
-/* Reads the environment, and opens nothing. Any thread may call it. */
+/* Reads the environment, and opens nothing. Fails rather than report a job of one rank where any
+ * launcher's variables show several. Any thread may call it. */
 XCCL_API xccl_status xccl_launcher_detect(xccl_launcher_info *info);
 
 #endif

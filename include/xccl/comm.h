@@ -73,7 +73,9 @@ enum { XCCL_NO_COLOR = -1 };
  * rank in `parent`. A colour is 0 or more; a rank that passes XCCL_NO_COLOR gets NULL. A NULL
  * `config` asks for the parent's, and so does zero in any field but `flags`. The child lives and
  * fails on its own, and may outlive the parent. All ranks of `parent` call it, and it blocks until
- * all have. To end that wait, abort `parent`; any failure of `parent` meanwhile may end it too. */
+ * all have. To end that wait, abort `parent`; any failure of `parent` meanwhile may end it too.
+ * If a rank dies meanwhile, the error names it by its rank in `parent`, and xccl_comm_lost_ranks of
+ * `parent` lists it. */
 XCCL_API xccl_status xccl_comm_split(xccl_comm *parent, int color, int key,
                                      const xccl_comm_config *config, xccl_comm **child);
 

@@ -41,9 +41,6 @@ static void judge_settings(const xccl_survey *survey, xccl_advice *out)
         else
             say(out, "%s is not a setting, and has no effect", unknown->name);
     }
-    if (find_given(survey, "XCCL_ROOT") && !find_given(survey, "XCCL_JOB_TOKEN"))
-        say(out, "anyone who reaches XCCL_ROOT can join the job; give all ranks one random "
-                 "XCCL_JOB_TOKEN, as from `openssl rand -hex 16`");
     const xccl_surveyed_setting *jitter = find_given(survey, "XCCL_JITTER");
     if (jitter && strcmp(jitter->value, "0") != 0)
         say(out, "XCCL_JITTER delays every transfer; unset it outside tests");

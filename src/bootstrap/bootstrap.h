@@ -32,6 +32,13 @@ xccl_status xccl_bootstrap_create_subset_with(xccl_bootstrap *parent, const int 
                                               xccl_tag tag, xccl_subset_terms terms,
                                               xccl_bootstrap **out);
 
+/* For a step among `count` of the ranks, or all for NULL, that ended with `status`. A rank's death
+ * shows first as a broken connection, or as the failure of whoever saw that. So where `status` may
+ * stand for a death, this waits a moment for the notice, and fails with that if it comes. Otherwise
+ * it returns `status`, and the message stays. */
+xccl_status xccl_bootstrap_blame(xccl_bootstrap *bootstrap, const int *ranks, int count,
+                                 xccl_status status);
+
 /* Whether this process has it only through a fork. */
 bool xccl_bootstrap_is_inherited(const xccl_bootstrap *bootstrap);
 

@@ -30,6 +30,13 @@ static xccl_status choose_text(const char *given, const char *setting,
     return XCCL_OK;
 }
 
+/* An id does not say whether its maker had a token, but the secret of none is known. */
+static xccl_entrance_key key_of(xccl_secret secret)
+{
+    xccl_secret of_no_token = xccl_secret_derive(NULL, "", 0);
+    return (xccl_entrance_key){secret, memcmp(&secret, &of_no_token, sizeof secret) == 0};
+}
+
 /* Fills in all but the root. The secret is the token's. */
 static xccl_status resolve_config(const xccl_bootstrap_config *given, xccl_meeting *meeting)
 {
@@ -49,8 +56,7 @@ static xccl_status resolve_config(const xccl_bootstrap_config *given, xccl_meeti
         status = choose_text(config.interfaces, "XCCL_SOCKET_IFNAME", meeting->interfaces);
     if (status == XCCL_OK)
         status = choose_text(config.token, "XCCL_JOB_TOKEN", token);
-    meeting->secret = xccl_secret_derive(NULL, token, strlen(token));
-    meeting->has_token = token[0] != '\0';
+    meeting->key = key_of(xccl_secret_derive(NULL, token, strlen(token)));
     return status;
 }
 
@@ -69,7 +75,7 @@ static xccl_status plan_meeting(int rank, int size, const xccl_bootstrap_config 
     return resolve_config(config, meeting);
 }
 
-static xccl_status open_registrar(const xccl_meeting *meeting, xccl_registrar **registrar,
+static xccl_status open_registrar(xccl_meeting *meeting, xccl_registrar **registrar,
                                   xccl_unique_id *out)
 {
     xccl_interface interface;
@@ -80,11 +86,11 @@ static xccl_status open_registrar(const xccl_meeting *meeting, xccl_registrar **
     int listener = -1;
     xccl_exit_prepare();
     status = xccl_secret_random(&invitation.secret);
+    meeting->key = key_of(invitation.secret);
     if (status == XCCL_OK)
         status = xccl_socket_listen(&invitation.address, &listener);
     if (status == XCCL_OK)
-        status = xccl_registrar_start(listener, &invitation.secret,
-                                      meeting->options.silence_seconds, registrar);
+        status = xccl_registrar_start(listener, meeting, registrar);
     if (status == XCCL_OK)
         xccl_unique_id_encode(&invitation, out);
     return status;
@@ -112,7 +118,7 @@ xccl_status xccl_unique_id_from_address(const char *address, xccl_unique_id *out
         return xccl_fail(XCCL_UNSUPPORTED,
                          "an id holds a host name of at most %d characters; give an IP address",
                          XCCL_ID_HOST_CAPACITY - 1);
-    invitation.secret = meeting.secret;
+    invitation.secret = meeting.key.secret;
     xccl_unique_id_encode(&invitation, out);
     return XCCL_OK;
 }
@@ -125,6 +131,10 @@ static xccl_status meet_at(xccl_meeting *meeting, const xccl_endpoint *endpoint,
     if (status != XCCL_OK)
         return status;
     meeting->root_is_named = !fixed;
+    /* Or another user's listener could send this rank on to another job of its own user. */
+    xccl_secret *secret = &meeting->key.secret;
+    if (meeting->key.is_public)
+        *secret = xccl_secret_derive(secret, &endpoint->port, sizeof endpoint->port);
     return meeting->size == 1 ? xccl_meeting_skip(meeting, out) : xccl_meeting_hold(meeting, out);
 }
 
@@ -134,7 +144,7 @@ static xccl_status meet_by_id(xccl_meeting *meeting, const xccl_unique_id *id, x
     xccl_status status = xccl_unique_id_decode(id, &invitation);
     if (status != XCCL_OK)
         return status;
-    meeting->secret = invitation.secret;
+    meeting->key = key_of(invitation.secret);
     if (invitation.held_by_rank_0)
         return meet_at(meeting, &invitation.endpoint, out);
     meeting->root = invitation.address;
@@ -211,12 +221,12 @@ xccl_status xccl_bootstrap_create_from_callback(xccl_allgather_callback allgathe
 }
 
 /* Everyone on the host can read a socket's name, so it must not give the secret away. */
-static xccl_status meet_by_key(xccl_meeting *meeting, const char *key, xccl_bootstrap **out)
+static xccl_status meet_on_this_host(xccl_meeting *meeting, xccl_bootstrap **out)
 {
     char purpose[32];
     int length = snprintf(purpose, sizeof purpose, "socket of user %u", (unsigned)geteuid());
-    meeting->secret = xccl_secret_derive(&meeting->secret, key, strlen(key));
-    xccl_secret name = xccl_secret_derive(&meeting->secret, purpose, (size_t)length);
+    meeting->key.is_public = false; /* a Unix socket keeps other users out by itself */
+    xccl_secret name = xccl_secret_derive(&meeting->key.secret, purpose, (size_t)length);
     meeting->root = (xccl_address){.family = XCCL_FAMILY_UNIX};
     memcpy(meeting->root.bytes, name.bytes, sizeof name.bytes);
     return xccl_meeting_hold(meeting, out);
@@ -236,11 +246,14 @@ xccl_status xccl_bootstrap_create_from_env(const xccl_bootstrap_config *config,
         return xccl_meeting_skip(&meeting, out);
 
     xccl_venue venue;
-    status = xccl_launcher_find_venue(&info, meeting.has_token, &venue);
+    status = xccl_launcher_find_venue(&info, !meeting.key.is_public, &venue);
     if (status != XCCL_OK)
         return status;
-    if (venue.key[0])
-        return meet_by_key(&meeting, venue.key, out);
+    meeting.key.secret = xccl_secret_derive(&meeting.key.secret, &venue.job, sizeof venue.job);
+    meeting.job_variables = venue.keys[0] ? venue.keys : NULL;
+    meeting.spans_hosts = venue.spans_hosts;
+    if (!venue.root[0])
+        return meet_on_this_host(&meeting, out);
     xccl_endpoint endpoint;
     status = xccl_endpoint_parse(venue.root, &endpoint);
     if (status != XCCL_OK)

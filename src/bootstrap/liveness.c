@@ -8,6 +8,9 @@
 /* Ranks mostly leave together, and then there is nothing to repair. */
 static const double repair_delay_seconds = 0.2;
 
+/* A process's sockets close together, so this only has to cover a loaded machine. */
+static const double notice_seconds = 0.5;
+
 static void set_failure(xccl_bootstrap *node, xccl_status status, const char *text)
 {
     if (node->failure == XCCL_OK) {
@@ -147,6 +150,38 @@ bool xccl_bootstrap_has_heard(xccl_bootstrap *bootstrap, int rank, xccl_rank_eve
     if (event == XCCL_RANK_LEFT) /* one that cannot be reached has left, unless it has died */
         return notices & XCCL_NOTICE_GONE && !(notices & XCCL_NOTICE_DIED);
     return notices & (event == XCCL_RANK_DIED ? XCCL_NOTICE_DIED : XCCL_NOTICE_FAILED);
+}
+
+/* A rank that died after it had announced a failure is not the cause of that failure. */
+static const xccl_record *first_death(const xccl_bootstrap *node, const int *ranks, int count)
+{
+    for (const xccl_record *record = node->records; record; record = record->next) {
+        if (record->kind != XCCL_NOTICE_DIED ||
+            (!ranks && node->peers[record->rank].notices & XCCL_NOTICE_FAILED))
+            continue;
+        bool takes_part = !ranks;
+        for (int i = 0; i < count && !takes_part; i++)
+            takes_part = ranks[i] == record->rank;
+        if (takes_part)
+            return record;
+    }
+    return NULL;
+}
+
+xccl_status xccl_bootstrap_blame(xccl_bootstrap *bootstrap, const int *ranks, int count,
+                                 xccl_status status)
+{
+    if (status != XCCL_PEER_FAILED && status != XCCL_NETWORK_ERROR)
+        return status;
+    xccl_deadline deadline = xccl_deadline_after(notice_seconds);
+    const xccl_record *death = NULL;
+    pthread_mutex_lock(&bootstrap->mutex);
+    while (!(death = first_death(bootstrap, ranks, count)) && !xccl_deadline_passed(deadline))
+        xccl_deadline_wait(deadline, &bootstrap->changed, &bootstrap->mutex);
+    if (death)
+        status = xccl_fail(XCCL_PEER_FAILED, "%s", death->text);
+    pthread_mutex_unlock(&bootstrap->mutex);
+    return status;
 }
 
 typedef enum reach { THIS_RANK, ALL_RANKS, FOR_GOOD } reach;

@@ -1,11 +1,13 @@
 #include "bootstrap/meeting.h"
 
+#include "bootstrap/late_ranks.h"
 #include "bootstrap/registrar.h"
 #include "platform/interface.h"
 #include "platform/source_digest.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 
 /* The registrar keeps the deadline, since it knows who is missing. Its word gets this long. */
 static const uint64_t grace_ns = 2000000000;
@@ -35,7 +37,9 @@ typedef struct arrival {
     const xccl_meeting *meeting;
     xccl_patience patience;
     xccl_address interface;
-    int socket; /* to the registrar */
+    int socket;             /* to the registrar */
+    xccl_greeting greeting; /* its `failure` is also set when this rank sees the meeting fail */
+    uint64_t failed_before; /* the meeting at this address that this rank last saw fail, or 0 */
 } arrival;
 
 static xccl_status set_out(const xccl_meeting *meeting, arrival *rank)
@@ -46,12 +50,24 @@ static xccl_status set_out(const xccl_meeting *meeting, arrival *rank)
     return find_interface(meeting, &rank->interface);
 }
 
-static xccl_status call_once(arrival *rank, xccl_patience patience)
+static xccl_status call_once(arrival *rank, uint64_t label, xccl_patience patience)
 {
     xccl_address root = rank->meeting->root;
     if (xccl_address_is_link_local(&root) && rank->interface.scope != 0)
         root.scope = rank->interface.scope;
-    return xccl_gate_call(&root, &rank->meeting->secret, 0, patience, &rank->socket);
+    return xccl_entrance_call(&root, &rank->meeting->key, label, patience, &rank->greeting,
+                              &rank->socket);
+}
+
+/* A rank that tries again is not sent away by the failure that it has already reported. */
+static xccl_status call_next_meeting(arrival *rank)
+{
+    xccl_status status = call_once(rank, XCCL_CALLER_RANK, rank->patience);
+    if (status != XCCL_OK || rank->greeting.meeting != rank->failed_before)
+        return status;
+    xccl_socket_close(rank->socket);
+    rank->greeting = (xccl_greeting){0};
+    return xccl_fail(XCCL_PEER_FAILED, "it has not started again since the last meeting failed");
 }
 
 /* The pauses grow with the wait, so a prompt root is found at once and a late one costs little. */
@@ -59,7 +75,7 @@ static xccl_status call_until_answered(arrival *rank)
 {
     uint64_t pause = least_pause_ns;
     for (;;) {
-        xccl_status status = call_once(rank, rank->patience);
+        xccl_status status = call_next_meeting(rank);
         if (status != XCCL_PEER_FAILED && status != XCCL_NETWORK_ERROR)
             return status;
         if (xccl_deadline_passed(rank->patience.deadline))
@@ -82,11 +98,16 @@ static xccl_status explain_failed_call(const xccl_meeting *meeting, xccl_status 
                          "that no other program has taken the port",
                          meeting->rank, meeting->options.timeout_seconds, root.text,
                          xccl_last_error());
+    const char *variables = meeting->job_variables;
     if (status == XCCL_MISMATCH)
-        return xccl_fail(status,
-                         "rank %d cannot join at %s: %s; give the job a free port, and all its "
-                         "ranks the same id or XCCL_JOB_TOKEN",
-                         meeting->rank, root.text, xccl_last_error());
+        return xccl_fail(
+            status,
+            "rank %d cannot join at %s: %s; if another job has the port, choose a free "
+            "one; otherwise %s%s%s",
+            meeting->rank, root.text, xccl_last_error(),
+            meeting->key.is_public ? XCCL_TOKEN_ADVICE
+                                   : "give all ranks the same id or XCCL_JOB_TOKEN",
+            variables ? "; they must also agree on " : "", variables ? variables : "");
     if (status == XCCL_PEER_FAILED)
         return xccl_fail(status,
                          "nobody answers for this unique id: %s; an id serves one bootstrap, and "
@@ -109,8 +130,17 @@ static xccl_status send_check_in(const arrival *rank, const xccl_bootstrap *node
     return xccl_socket_send(rank->socket, bytes, sizeof bytes, rank->patience);
 }
 
+/* Keeps xccl_last_error() for the ranks that are still to come, if a rank's end is the cause. */
+static xccl_status note_failure(arrival *rank, xccl_status status)
+{
+    if (status == XCCL_PEER_FAILED)
+        snprintf(rank->greeting.failure, sizeof rank->greeting.failure, "%.1023s",
+                 xccl_last_error());
+    return status;
+}
+
 /* Reads one frame exactly; what follows is for the node's thread. */
-static xccl_status receive_welcome(const arrival *rank, xccl_welcome *out)
+static xccl_status receive_welcome(arrival *rank, xccl_welcome *out)
 {
     const xccl_meeting *meeting = rank->meeting;
     uint8_t bytes[XCCL_WIRE_NOTICE_CAPACITY];
@@ -130,7 +160,7 @@ static xccl_status receive_welcome(const arrival *rank, xccl_welcome *out)
                          xccl_last_error());
     if (fits && frame.kind == XCCL_FRAME_NOTICE &&
         xccl_wire_decode_notice(bytes, frame.bytes, meeting->size, &refusal))
-        return xccl_fail(refusal.status, "%s", refusal.text);
+        return note_failure(rank, xccl_fail(refusal.status, "%s", refusal.text));
     if (fits && frame.kind == XCCL_FRAME_WELCOME &&
         xccl_wire_decode_welcome(bytes, frame.bytes, meeting->size, out))
         return XCCL_OK;
@@ -155,7 +185,8 @@ static xccl_status enter(arrival *rank, xccl_bootstrap *node)
 
     node->registrar = node->links;
     node->parent = welcome.parent;
-    node->secret = xccl_secret_derive(&rank->meeting->secret, &welcome.nonce, sizeof welcome.nonce);
+    node->secret =
+        xccl_secret_derive(&rank->meeting->key.secret, &welcome.nonce, sizeof welcome.nonce);
     if (welcome.parent != XCCL_NO_PEER)
         status = xccl_node_dial(node, welcome.parent, welcome.parent_address, XCCL_LABEL_CHILD);
     return status == XCCL_OK ? xccl_node_start(node) : status;
@@ -182,8 +213,10 @@ static xccl_status attend(arrival *rank, xccl_bootstrap **out)
 {
     const xccl_meeting *meeting = rank->meeting;
     xccl_bootstrap *node = NULL;
-    xccl_status status = xccl_node_create(meeting->rank, meeting->size, &meeting->options,
-                                          &rank->interface, true, &node);
+    xccl_status status = rank->greeting.failure[0]
+                             ? xccl_fail(XCCL_PEER_FAILED, "%s", rank->greeting.failure)
+                             : xccl_node_create(meeting->rank, meeting->size, &meeting->options,
+                                                &rank->interface, true, &node);
     if (status != XCCL_OK) {
         xccl_socket_close(rank->socket);
         return status;
@@ -193,7 +226,7 @@ static xccl_status attend(arrival *rank, xccl_bootstrap **out)
         xccl_node_free(node);
         return status;
     }
-    return xccl_node_complete(node, await_table(node, rank->patience), out);
+    return xccl_node_complete(node, note_failure(rank, await_table(node, rank->patience)), out);
 }
 
 xccl_status xccl_meeting_join(const xccl_meeting *meeting, xccl_bootstrap **out)
@@ -201,45 +234,86 @@ xccl_status xccl_meeting_join(const xccl_meeting *meeting, xccl_bootstrap **out)
     arrival rank;
     xccl_status status = set_out(meeting, &rank);
     if (status == XCCL_OK)
-        status = explain_failed_call(meeting, call_once(&rank, rank.patience));
+        status = explain_failed_call(meeting, call_once(&rank, XCCL_CALLER_RANK, rank.patience));
     return status == XCCL_OK ? attend(&rank, out) : status;
 }
 
-/* If it is this job's own registrar that has the port, there are two of rank 0; checking in there
- * tells everyone. */
-static xccl_status contest_port(arrival *rank, xccl_bootstrap **out)
+xccl_status xccl_meeting_listen(const xccl_meeting *meeting, int *out)
 {
-    if (call_once(rank, xccl_patience_for(probe_seconds, rank->patience.cancel)) == XCCL_OK)
-        return attend(rank, out);
-    return xccl_fail(XCCL_NETWORK_ERROR,
-                     "rank 0 cannot listen at %s: the port is taken; end the program that has it, "
-                     "or give the job another port (XCCL_ROOT)",
-                     xccl_address_format(&rank->meeting->root).text);
+    xccl_address address = meeting->root;
+    if (meeting->root_is_named)
+        address = (xccl_address){.family = address.family, .port = address.port};
+    return xccl_socket_listen(&address, out);
+}
+
+/* Sets *listener, unless this job's own registrar has the port. Then there are two of rank 0, and
+ * checking in there tells everyone. Ranks of a failed meeting let go of the port when called. */
+static xccl_status claim_port(arrival *rank, int *listener)
+{
+    xccl_patience patience = xccl_patience_for(probe_seconds, rank->patience.cancel);
+    for (uint64_t pause = least_pause_ns;; pause += pause / 4) {
+        xccl_status status = xccl_meeting_listen(rank->meeting, listener);
+        if (status == XCCL_OK)
+            return XCCL_OK;
+        if (errno != EADDRINUSE)
+            return xccl_fail(status, "rank 0 %s; the address must be one of its own host's",
+                             xccl_last_error());
+        status = xccl_patience_check(patience);
+        if (status == XCCL_ABORTED)
+            return status;
+        if (status != XCCL_OK)
+            return xccl_fail(XCCL_NETWORK_ERROR,
+                             "rank 0 cannot listen at %s: the port is taken; end the program that "
+                             "has it, or give the job another port (XCCL_ROOT)",
+                             xccl_address_format(&rank->meeting->root).text);
+        if (call_once(rank, XCCL_CALLER_ROOT, patience) == XCCL_OK) {
+            if (!rank->greeting.failure[0])
+                return XCCL_OK;
+            xccl_socket_close(rank->socket);
+            rank->greeting = (xccl_greeting){0};
+        }
+        xccl_sleep_ns(pause);
+    }
 }
 
 static xccl_status host(arrival *rank, xccl_bootstrap **out)
 {
-    const xccl_meeting *meeting = rank->meeting;
-    xccl_address address = meeting->root;
-    if (meeting->root_is_named)
-        address = (xccl_address){.family = address.family, .port = address.port};
     int listener = -1;
-    xccl_status status = xccl_socket_listen(&address, &listener);
-    if (status != XCCL_OK && errno == EADDRINUSE)
-        return contest_port(rank, out);
-    if (status != XCCL_OK)
-        return xccl_fail(status, "rank 0 %s; the address must be one of its own host's",
-                         xccl_last_error());
-
     xccl_registrar *registrar = NULL;
-    status = xccl_registrar_start(listener, &meeting->secret, meeting->options.silence_seconds,
-                                  &registrar);
-    if (status == XCCL_OK)
-        status = call_once(rank, rank->patience);
+    xccl_status status = claim_port(rank, &listener);
+    if (listener >= 0)
+        status = xccl_registrar_start(listener, rank->meeting, &registrar);
+    if (status == XCCL_OK && registrar)
+        status = call_once(rank, XCCL_CALLER_RANK, rank->patience);
     if (status == XCCL_OK)
         status = attend(rank, out);
     xccl_registrar_stop(registrar);
     return status;
+}
+
+/* It calls for a moment all the same, so that rank 0 learns why this rank stays away. */
+static xccl_status refuse_remote_root(arrival *rank, xccl_bootstrap **out)
+{
+    const xccl_meeting *meeting = rank->meeting;
+    xccl_patience whole = rank->patience;
+    rank->patience = xccl_patience_for(2 * probe_seconds, whole.cancel);
+    xccl_status status = call_until_answered(rank);
+    rank->patience = whole;
+    if (status == XCCL_OK) /* the address is forwarded to this machine */
+        return attend(rank, out);
+    if (status == XCCL_ABORTED)
+        return status;
+    return xccl_fail(XCCL_MISMATCH,
+                     "rank %d cannot join at %s, on another machine, without a token; %s",
+                     meeting->rank, xccl_address_format(&meeting->root).text, XCCL_TOKEN_ADVICE);
+}
+
+static xccl_status visit(arrival *rank, xccl_bootstrap **out)
+{
+    if (rank->meeting->key.is_public && !xccl_socket_can_listen_at(rank->meeting->root))
+        return refuse_remote_root(rank, out);
+    xccl_status status = explain_failed_call(rank->meeting, call_until_answered(rank));
+    return status == XCCL_OK ? attend(rank, out) : status;
 }
 
 xccl_status xccl_meeting_hold(const xccl_meeting *meeting, xccl_bootstrap **out)
@@ -248,10 +322,13 @@ xccl_status xccl_meeting_hold(const xccl_meeting *meeting, xccl_bootstrap **out)
     xccl_status status = set_out(meeting, &rank);
     if (status != XCCL_OK)
         return status;
-    if (meeting->rank == 0)
-        return host(&rank, out);
-    status = explain_failed_call(meeting, call_until_answered(&rank));
-    return status == XCCL_OK ? attend(&rank, out) : status;
+    rank.failed_before = xccl_late_ranks_stop_telling(meeting);
+    status = meeting->rank == 0 ? host(&rank, out) : visit(&rank, out);
+    /* Of two ranks, one is the cause and the other knows. */
+    if (!rank.greeting.failure[0] || meeting->size <= 2)
+        return status;
+    xccl_late_ranks_tell(meeting, &rank.greeting);
+    return xccl_fail(status, "%s", rank.greeting.failure);
 }
 
 xccl_status xccl_meeting_skip(const xccl_meeting *meeting, xccl_bootstrap **out)

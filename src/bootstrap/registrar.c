@@ -2,7 +2,6 @@
 
 #include "bootstrap/link.h"
 #include "platform/error.h"
-#include "platform/gate.h"
 #include "platform/source_digest.h"
 #include "platform/thread.h"
 
@@ -13,6 +12,8 @@
 #include <stdlib.h>
 
 static const double linger_seconds = 2;
+static const char remote_caller[] =
+    "ranks on other machines cannot join a job that has no token; " XCCL_TOKEN_ADVICE;
 
 enum { MOST_NAMED = 16 };
 
@@ -21,9 +22,11 @@ struct xccl_registrar {
     bool detached;
     atomic_bool stopping;
     xccl_poller poller;
-    xccl_gate *gate; /* NULL once nobody else is expected */
+    xccl_entrance *entrance; /* NULL once nobody else is expected */
     xccl_link *links;
     double silence_seconds;
+    bool needs_token;       /* it has no token, and the launcher says that it spans hosts */
+    bool had_remote_caller; /* who was turned away for want of a token */
     xccl_secret nonce;
 
     xccl_check_in first;
@@ -36,12 +39,12 @@ struct xccl_registrar {
     xccl_notice refusal;    /* its status is XCCL_OK while there is none */
 };
 
-static void close_gate(xccl_registrar *registrar)
+static void close_entrance(xccl_registrar *registrar)
 {
-    if (registrar->gate)
-        xccl_poller_remove(&registrar->poller, xccl_gate_descriptor(registrar->gate));
-    xccl_gate_destroy(registrar->gate);
-    registrar->gate = NULL;
+    if (registrar->entrance)
+        xccl_poller_remove(&registrar->poller, xccl_entrance_descriptor(registrar->entrance));
+    xccl_entrance_destroy(registrar->entrance);
+    registrar->entrance = NULL;
 }
 
 static bool is_complete(const xccl_registrar *registrar)
@@ -84,17 +87,18 @@ static void refuse_for_absence(xccl_registrar *registrar)
             xccl_fail(XCCL_TIMED_OUT, "%s%s rank %d", xccl_last_error(), named++ ? "," : "", rank);
     if (missing > named)
         xccl_fail(XCCL_TIMED_OUT, "%s and %d more", xccl_last_error(), missing - named);
-    xccl_fail(XCCL_TIMED_OUT,
-              "%s; check that all were started with the same address, token and xccl, or raise "
-              "XCCL_TIMEOUT",
-              xccl_last_error());
+    xccl_fail(XCCL_TIMED_OUT, "%s; %s", xccl_last_error(),
+              registrar->had_remote_caller || registrar->needs_token
+                  ? remote_caller
+                  : "check that all were started with the same address, token and xccl, or raise "
+                    "XCCL_TIMEOUT");
     refuse(registrar, XCCL_TIMED_OUT);
 }
 
 static void publish_table(xccl_registrar *registrar)
 {
     /* First, so that a rank that goes on to its next bootstrap cannot call this registrar. */
-    close_gate(registrar);
+    close_entrance(registrar);
     registrar->deadline = XCCL_NEVER;
     xccl_frame frame = {XCCL_FRAME_TABLE, 0, (const uint8_t *)registrar->table,
                         (size_t)registrar->arrivals * XCCL_WIRE_ADDRESS_BYTES};
@@ -193,20 +197,33 @@ static void serve(xccl_registrar *registrar, xccl_link *link)
                                     link->peer, xccl_last_error()));
 }
 
+/* The caller may be a stranger, so it ends only a meeting that the launcher says is doomed. */
+static void note_remote_caller(xccl_registrar *registrar)
+{
+    if (!registrar->had_remote_caller)
+        xccl_log(XCCL_LOG_WARN, "%s", remote_caller);
+    registrar->had_remote_caller = true;
+    if (registrar->needs_token)
+        refuse(registrar, xccl_fail(XCCL_MISMATCH, "%s", remote_caller));
+}
+
 static void admit(xccl_registrar *registrar)
 {
-    int socket = -1;
-    uint64_t label = 0;
-    xccl_status status = xccl_gate_admit(registrar->gate, &socket, &label);
-    if (status == XCCL_OK && socket >= 0) {
-        xccl_socket_limit_silence(socket, registrar->silence_seconds);
-        status = xccl_link_adopt(&registrar->links, &registrar->poller, socket);
+    xccl_caller caller;
+    xccl_status status = xccl_entrance_admit(registrar->entrance, &caller);
+    if (caller.was_remote)
+        note_remote_caller(registrar);
+    if (caller.socket >= 0 && caller.label == XCCL_CALLER_STANDBY) {
+        xccl_socket_close(caller.socket); /* it has read which meeting this is */
+    } else if (caller.socket >= 0) {
+        xccl_socket_limit_silence(caller.socket, registrar->silence_seconds);
+        status = xccl_link_adopt(&registrar->links, &registrar->poller, caller.socket);
         if (status == XCCL_OK && has_refused(registrar))
             send_refusal(registrar, registrar->links);
     }
     if (status != XCCL_OK) {
         refuse(registrar, status);
-        close_gate(registrar);
+        close_entrance(registrar);
     }
 }
 
@@ -214,13 +231,14 @@ static bool is_done(const xccl_registrar *registrar)
 {
     if (has_refused(registrar))
         return xccl_deadline_passed(registrar->deadline) ||
-               (!registrar->links && registrar->callers >= registrar->first.size);
+               (!registrar->links && registrar->callers > 0 &&
+                registrar->callers >= registrar->first.size);
     return atomic_load(&registrar->stopping) || (is_complete(registrar) && !registrar->links);
 }
 
 static void release(xccl_registrar *registrar)
 {
-    close_gate(registrar);
+    close_entrance(registrar);
     xccl_links_destroy(&registrar->links);
     xccl_poller_close(&registrar->poller);
     free(registrar);
@@ -234,9 +252,9 @@ static void *run(void *argument)
         int count = xccl_poller_wait(
             &registrar->poller, xccl_deadline_milliseconds(registrar->deadline, INT_MAX), ready);
         for (int i = 0; i < count; i++) {
-            if (ready[i] != &registrar->gate)
+            if (ready[i] != &registrar->entrance)
                 serve(registrar, ready[i]);
-            else if (registrar->gate)
+            else if (registrar->entrance)
                 admit(registrar);
         }
         if (!has_refused(registrar) && xccl_deadline_passed(registrar->deadline))
@@ -246,12 +264,11 @@ static void *run(void *argument)
     if (registrar->detached)
         release(registrar);
     else
-        close_gate(registrar);
+        close_entrance(registrar);
     return NULL;
 }
 
-xccl_status xccl_registrar_start(int listener, const xccl_secret *secret, double silence_seconds,
-                                 xccl_registrar **out)
+xccl_status xccl_registrar_start(int listener, const xccl_meeting *meeting, xccl_registrar **out)
 {
     xccl_registrar *registrar = calloc(1, sizeof *registrar);
     if (!registrar) {
@@ -260,18 +277,25 @@ xccl_status xccl_registrar_start(int listener, const xccl_secret *secret, double
     }
     registrar->detached = !out;
     registrar->poller = (xccl_poller){-1, -1};
-    registrar->silence_seconds = silence_seconds;
+    registrar->silence_seconds = meeting->options.silence_seconds;
+    registrar->needs_token = meeting->spans_hosts && meeting->key.is_public;
     registrar->deadline = XCCL_NEVER;
 
     pthread_t thread;
-    xccl_status status = xccl_gate_create(listener, secret, &registrar->gate);
+    xccl_greeting greeting = {0};
+    xccl_status status = xccl_random_bytes(&greeting.meeting, sizeof greeting.meeting);
+    greeting.meeting |= 1;
+    if (status == XCCL_OK)
+        status = xccl_entrance_create(listener, &meeting->key, &greeting, &registrar->entrance);
+    else
+        xccl_socket_close(listener);
     if (status == XCCL_OK)
         status = xccl_secret_random(&registrar->nonce);
     if (status == XCCL_OK)
         status = xccl_poller_open(&registrar->poller);
     if (status == XCCL_OK)
-        status = xccl_poller_add(&registrar->poller, xccl_gate_descriptor(registrar->gate), EPOLLIN,
-                                 &registrar->gate);
+        status = xccl_poller_add(&registrar->poller, xccl_entrance_descriptor(registrar->entrance),
+                                 EPOLLIN, &registrar->entrance);
     if (status == XCCL_OK)
         status = xccl_thread_start("xccl-registrar", run, registrar, &thread);
     if (status != XCCL_OK) {

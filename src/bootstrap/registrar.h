@@ -7,14 +7,13 @@
 #ifndef XCCL_BOOTSTRAP_REGISTRAR_H
 #define XCCL_BOOTSTRAP_REGISTRAR_H
 
-#include "platform/address.h"
-#include "platform/secret.h"
+#include "bootstrap/meeting.h"
 
 typedef struct xccl_registrar xccl_registrar;
 
-/* Takes over `listener`, also on failure. With `out` NULL it cleans up after itself. */
-xccl_status xccl_registrar_start(int listener, const xccl_secret *secret, double silence_seconds,
-                                 xccl_registrar **out);
+/* Takes over `listener`, also on failure. Of `meeting` it reads only who may come, and the silence
+ * timeout. With `out` NULL it cleans up after itself. */
+xccl_status xccl_registrar_start(int listener, const xccl_meeting *meeting, xccl_registrar **out);
 
 /* After a refusal, first gives the ranks that are still starting a moment to hear it. Takes NULL.
  */

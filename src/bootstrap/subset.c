@@ -109,5 +109,7 @@ xccl_status xccl_bootstrap_create_subset_with(xccl_bootstrap *parent, const int 
 xccl_status xccl_bootstrap_create_subset(xccl_bootstrap *parent, const int *ranks, int size,
                                          xccl_tag tag, xccl_bootstrap **out)
 {
-    return xccl_bootstrap_create_subset_with(parent, ranks, size, tag, (xccl_subset_terms){0}, out);
+    xccl_status status =
+        xccl_bootstrap_create_subset_with(parent, ranks, size, tag, (xccl_subset_terms){0}, out);
+    return xccl_bootstrap_blame(parent, ranks, size, status);
 }

@@ -5,6 +5,7 @@
 #include <xccl/struct_size.h>
 
 #include <stdlib.h>
+#include <string.h>
 
 #define SPLIT_TAG (XCCL_TAG_RESERVED + 0x5000)
 #define SHRINK_TAG (XCCL_TAG_RESERVED + 0x5001)
@@ -52,8 +53,11 @@ static xccl_status create_from_members(xccl_comm *parent, const int *members, in
     status = inherit(&parent->config, given, &config);
     status = status == XCCL_OK ? xccl_comm_create_child(parent, bootstrap, &config, child)
                                : xccl_bootstrap_agree(bootstrap, status);
-    if (status != XCCL_OK)
-        xccl_bootstrap_destroy(bootstrap);
+    if (status == XCCL_OK)
+        return XCCL_OK;
+    xccl_bootstrap_destroy(bootstrap);
+    if (strstr(xccl_last_error(), "rank "))
+        xccl_fail(status, "%s (ranks are numbered as in the new communicator)", xccl_last_error());
     return status;
 }
 
@@ -87,14 +91,15 @@ xccl_status xccl_comm_split(xccl_comm *parent, int color, int key, const xccl_co
     void *all = NULL;
     status = xccl_comm_gather(parent, status, &mine, sizeof mine, &all);
     if (status != XCCL_OK)
-        return status;
+        return xccl_bootstrap_blame(parent->bootstrap, NULL, 0, status);
     int members[XCCL_MAX_RANKS];
     int size = list_members(all, parent->topology.size, color, members);
     free(all);
-    if (color != XCCL_NO_COLOR)
-        return create_from_members(parent, members, size, SPLIT_TAG, config, child);
-    *child = NULL;
-    return XCCL_OK;
+    if (color == XCCL_NO_COLOR)
+        *child = NULL;
+    else
+        status = create_from_members(parent, members, size, SPLIT_TAG, config, child);
+    return xccl_bootstrap_blame(parent->bootstrap, NULL, 0, status);
 }
 
 xccl_status xccl_comm_shrink(xccl_comm *parent, const int *excluded, int count,
@@ -124,7 +129,8 @@ xccl_status xccl_comm_shrink(xccl_comm *parent, const int *excluded, int count,
         if (!is_excluded[rank])
             members[size++] = rank;
     xccl_comm_await_failing(parent); /* or the abort that led here could end the shrink too */
-    return create_from_members(parent, members, size, SHRINK_TAG, config, child);
+    xccl_status status = create_from_members(parent, members, size, SHRINK_TAG, config, child);
+    return xccl_bootstrap_blame(parent->bootstrap, members, size, status);
 }
 
 static bool is_lost(const xccl_comm *comm, int rank, uint32_t ways)

@@ -102,6 +102,16 @@ static xccl_address own_address(int socket)
     return address;
 }
 
+bool xccl_socket_is_remote(int socket)
+{
+    struct sockaddr_storage system = {0};
+    socklen_t length = sizeof system;
+    xccl_address own = own_address(socket), peer;
+    return getpeername(socket, (struct sockaddr *)&system, &length) == 0 &&
+           xccl_address_from_system((struct sockaddr *)&system, &peer) &&
+           !xccl_address_is_loopback(&own) && memcmp(own.bytes, peer.bytes, sizeof own.bytes) != 0;
+}
+
 xccl_status xccl_socket_listen(xccl_address *address, int *out)
 {
     int socket = open_at(address, true);
@@ -113,6 +123,16 @@ xccl_status xccl_socket_listen(xccl_address *address, int *out)
         address->port = own_address(socket).port;
     *out = socket;
     return XCCL_OK;
+}
+
+bool xccl_socket_can_listen_at(xccl_address address)
+{
+    if (address.family == XCCL_FAMILY_UNIX)
+        return true;
+    address.port = 0;
+    int socket = open_at(&address, true);
+    xccl_socket_close(socket);
+    return socket >= 0 || errno != EADDRNOTAVAIL;
 }
 
 xccl_status xccl_socket_accept(int listener, int *out)

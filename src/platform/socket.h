@@ -27,11 +27,18 @@ int xccl_patience_milliseconds(xccl_patience patience);
  * EADDRINUSE after the failure. */
 xccl_status xccl_socket_listen(xccl_address *address, int *out);
 
+/* False for an address of another machine. The port does not count. */
+bool xccl_socket_can_listen_at(xccl_address address);
+
 /* Sets *out to -1 if nobody waits. Turns away other users' processes from a Unix socket. */
 xccl_status xccl_socket_accept(int listener, int *out);
 
+/* Whether an accepted connection comes from another machine, going by its addresses. */
+bool xccl_socket_is_remote(int socket);
+
 /* Starts to connect; once the socket polls writable, xccl_socket_connect_finish tells the outcome.
- * XCCL_PEER_FAILED from either means that nothing listens there. */
+ * XCCL_PEER_FAILED from either means that nothing listens there. If another user listens at a
+ * Unix socket, errno is EACCES after the failure. */
 xccl_status xccl_socket_connect_start(const xccl_address *address, int *out);
 xccl_status xccl_socket_connect_finish(int socket, const xccl_address *address);
 

@@ -24,7 +24,7 @@ two_hosts() {
         ip link set dev near up && "${there[@]}" ip link set dev far up || return
     eventually is_running near && eventually is_running far "${there[@]}" || return
 
-    export XCCL_SIZE=2 XCCL_ROOT=$root XCCL_JOB_TOKEN=namespaces XCCL_NET=tcp XCCL_LOG=info
+    export XCCL_SIZE=2 XCCL_ROOT=$root XCCL_JOB_TOKEN=${token-namespaces} XCCL_NET=tcp XCCL_LOG=info
     export XCCL_SOCKET_IFNAME=near,far
     XCCL_RANK=1 timeout 300 "${there[@]}" "$@" &
     rank=$!
@@ -61,4 +61,20 @@ if "${private[@]}" test -e /proc/net/if_inet6; then
 else
     skip "IPv6 between namespaces" "this kernel has no IPv6"
 fi
+
+# The launcher's word that the job spans hosts lets rank 0 give up as soon as rank 1 has called.
+# shellcheck disable=SC2016
+as_torchrun='RANK=$XCCL_RANK WORLD_SIZE=2 LOCAL_WORLD_SIZE=1 exec env -u XCCL_RANK -u XCCL_SIZE "$@"'
+
+without_token() {
+    token='' ends 2 "$1" "${private[@]}" bash -c 'two_hosts "$@"' two_hosts \
+        192.0.2.1/24 192.0.2.2/24 192.0.2.1:29400 bash -c "$as_torchrun" - \
+        "$bin/xccl_mp_unit" connection
+}
+
+advice='[^'$'\n'']*export XCCL_JOB_TOKEN='
+check "without a token, another machine is refused" \
+    without_token "mp_unit: rank 1 cannot join at 192.0.2.1:29400, on another machine$advice"
+check "without a token, rank 0 says why nobody comes" \
+    without_token "mp_unit: ranks on other machines cannot join$advice"
 totals

@@ -58,8 +58,7 @@ enum flaw {
     LOOPBACK = 1 << 18,
     NO_CUDA = 1 << 19,
     OTHER_VALUE = 1 << 21,
-    TOKEN = 1 << 22,
-    MISSPELT = 1 << 23
+    MISSPELT = 1 << 22
 };
 
 static void spoil_machine(int flaws)
@@ -90,8 +89,6 @@ static void spoil_job(int flaws)
     job.remote_peers = flaws & MANY_PEERS ? 100 : 2 * !(flaws & ONE_HOST);
     survey.unknown[0] = (xccl_unknown_variable){"XCCL_TIMOUT", "XCCL_TIMEOUT"};
     survey.unknown_count = flaws & MISSPELT ? 1 : 0;
-    if (flaws & TOKEN)
-        give("XCCL_JOB_TOKEN", "(hidden)", false);
 }
 
 static const struct {
@@ -126,8 +123,6 @@ static const struct {
     {SPLIT | OTHER_VALUE, "XCCL_HOST_ID", "b", NULL},
     {LOOPBACK, NULL, NULL, "only loopback"},
     {LOOPBACK, "XCCL_SOCKET_IFNAME", "lo", NULL},
-    {0, "XCCL_ROOT", "node:1", "XCCL_JOB_TOKEN"},
-    {TOKEN, "XCCL_ROOT", "node:1", NULL},
     {0, "XCCL_JITTER", "5", "delays"},
     {0, "XCCL_JITTER", "0", NULL},
     {OTHER_VALUE, "XCCL_ALGORITHM", "window", "XCCL_ALGORITHM is \"window\", unlike on rank 0"},

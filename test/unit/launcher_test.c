@@ -9,8 +9,11 @@
 
 #define TORCHRUN "RANK=2 WORLD_SIZE=4 LOCAL_RANK=0 "
 #define OPEN_MPI "OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_LOCAL_RANK=1 "
-#define SLURM_JOB "SLURM_JOB_ID=77 SLURM_PROCID=3 SLURM_NTASKS=8 SLURM_LOCALID=2 "
-#define SLURM_STEP SLURM_JOB "SLURM_STEP_NUM_TASKS=6 SLURM_STEP_ID=5 "
+#define SLURM_JOB "SLURM_JOB_ID=77 SLURM_NTASKS=8 "
+#define SLURM_SCRIPT SLURM_JOB "SLURM_PROCID=0 SLURM_LOCALID=0 "
+#define SLURM_STEP \
+    SLURM_JOB "SLURM_PROCID=3 SLURM_LOCALID=2 SLURM_STEP_NUM_TASKS=6 SLURM_STEP_ID=5 "
+#define PMI_PORT "PMI_ID=0 PMI_PORT=a:7 MPI_LOCALRANKID=0 MPI_LOCALNRANKS=1 "
 
 static const struct {
     const char *variables;
@@ -23,24 +26,46 @@ static const struct {
     {"XCCL_RANK=1 XCCL_SIZE=2", "set XCCL_ROOT"},
     {"XCCL_RANK=1", "XCCL_SIZE is not set"},
     {"XCCL_RANK=2 XCCL_SIZE=2", "XCCL_RANK is \"2\"; it must be a number from 0 to 1"},
-    {"RANK=3", "none 0/1/-1"},
+    {"RANK=0", "none 0/1/-1"},
+    {"RANK=1",
+     "RANK=1 shows a job of several ranks, but not its rank and size; set RANK and WORLD"},
+    {"WORLD_SIZE=4", "WORLD_SIZE=4 shows a job of several"},
+    {"LOCAL_RANK=1", "LOCAL_RANK=1 shows a job of several"},
+    {"PMIX_RANK=1", "PMIX_RANK=1 shows a job of several"},
+    {"OMPI_COMM_WORLD_SIZE=2", "OMPI_COMM_WORLD_SIZE=2 shows a job of several"},
+    {"SLURM_PROCID=1 SLURM_NTASKS=2", "SLURM_PROCID=1 shows a job of several"},
+    {"WORLD_SIZE=6 " SLURM_STEP, "slurm 3/6/2"},
+    {"RANK=0 WORLD_SIZE=1 LOCAL_RANK=3", "torchrun 0/1/3"},
+    {"RANK=0 WORLD_SIZE=1 PMI_RANK=0 PMI_SIZE=1", "torchrun 0/1/-1"},
+    {"RANK=0 WORLD_SIZE=1 PMI_RANK=0 PMI_SIZE=2",
+     "WORLD_SIZE=1 asks for a job of one rank, but PMI_SIZE=2 shows several"},
+    {"RANK=0 WORLD_SIZE=1 " SLURM_STEP, "but SLURM_STEP_NUM_TASKS=6 shows several"},
+    {"XCCL_RANK=0 XCCL_SIZE=1 " OPEN_MPI, "but OMPI_COMM_WORLD_SIZE=4 shows several"},
+    {"RANK=0 WORLD_SIZE=2 OMPI_COMM_WORLD_LOCAL_SIZE=4 " OPEN_MPI,
+     "WORLD_SIZE=2 and OMPI_COMM_WORLD_SIZE=4 describe different jobs"},
+    {"RANK=1 WORLD_SIZE=4 MASTER_PORT=1 OMPI_COMM_WORLD_LOCAL_SIZE=4 " OPEN_MPI, "torchrun 1/4/-1"},
+    {PMI_PORT, "PMI_ID and PMI_PORT are set, but no PMI_SIZE"},
+    {PMI_PORT SLURM_STEP, "PMI_ID and PMI_PORT are set, but no PMI_SIZE"},
+    {PMI_PORT "RANK=0 WORLD_SIZE=1", "but PMI_ID=0 shows several"},
+    {PMI_PORT "XCCL_RANK=0 XCCL_SIZE=2 XCCL_ROOT=a:5", "xccl 0/2/-1"},
     {"RANK=one WORLD_SIZE=2", "RANK is \"one\""},
     {"RANK=0 WORLD_SIZE=99999999999999999999", "from 1 to 4096"},
     {TORCHRUN "MASTER_ADDR=head MASTER_PORT=29500", "torchrun 2/4/0 root head:30509"},
     {TORCHRUN "MASTER_ADDR=fd00::1 MASTER_PORT=65000", "root [fd00::1]:63991"},
-    {TORCHRUN "MASTER_ADDR=head MASTER_PORT=29500 LOCAL_WORLD_SIZE=4", "key 29500/"},
+    {TORCHRUN "MASTER_ADDR=head MASTER_PORT=29500 LOCAL_WORLD_SIZE=4", "key MASTER_PORT"},
     {TORCHRUN "MASTER_ADDR=head MASTER_PORT=29500 XCCL_ROOT=b:7", "root b:7"},
     {TORCHRUN "MASTER_ADDR=head MASTER_PORT=29500 " SLURM_STEP, "torchrun 2/4/0"},
-    {OPEN_MPI "OMPI_COMM_WORLD_LOCAL_SIZE=4 PMIX_NAMESPACE=job9", "openmpi 1/4/1 key job9/"},
+    {OPEN_MPI "OMPI_COMM_WORLD_LOCAL_SIZE=4 PMIX_NAMESPACE=job9",
+     "openmpi 1/4/1 key PMIX_NAMESPACE"},
     {OPEN_MPI "OMPI_COMM_WORLD_LOCAL_SIZE=2 PMIX_NAMESPACE=job9", "hosts, can meet; set XCCL_ROOT"},
     {OPEN_MPI "XCCL_LOCAL_RANK=3 XCCL_ROOT=b:7 " SLURM_STEP, "openmpi 1/4/3 root b:7"},
-    {"PMI_RANK=1 PMI_SIZE=2 MPI_LOCALRANKID=1 MPI_LOCALNRANKS=2", "mpich 1/2/1 key hydra"},
+    {"PMI_RANK=1 PMI_SIZE=2 MPI_LOCALRANKID=1 MPI_LOCALNRANKS=2", "mpich 1/2/1 key"},
     {"PMI_RANK=1 PMI_SIZE=2 MPI_LOCALRANKID=0 MPI_LOCALNRANKS=1", "set XCCL_ROOT"},
-    {SLURM_JOB, "none 0/1/-1"},
-    {SLURM_JOB "SLURM_STEP_NUM_TASKS=8 SLURM_STEP_ID=4294967290", "none 0/1/-1"},
-    {SLURM_STEP "SLURM_STEP_NUM_NODES=1", "slurm 3/6/2 key 77/5/"},
+    {SLURM_SCRIPT, "none 0/1/-1"},
+    {SLURM_SCRIPT "SLURM_STEP_NUM_TASKS=8 SLURM_STEP_ID=4294967290", "none 0/1/-1"},
+    {SLURM_STEP "SLURM_STEP_NUM_NODES=1", "slurm 3/6/2 key SLURM_JOB_ID, SLURM_STEP_ID"},
     {SLURM_STEP "PMI_RANK=3 PMI_SIZE=6", "slurm 3/6/2"},
-    {SLURM_STEP "SLURM_STEP_NUM_NODES=2", "set XCCL_ROOT"}};
+    {SLURM_STEP "SLURM_STEP_NUM_NODES=2", "export XCCL_JOB_TOKEN="}};
 
 static void set_variables(const char *variables)
 {
@@ -56,14 +81,14 @@ START_TEST(variables_are_understood)
 {
     set_variables(cases[_i].variables);
     xccl_launcher_info info = {.struct_size = sizeof info};
-    xccl_venue venue = {"", ""};
+    xccl_venue venue = {0};
     xccl_status status = xccl_launcher_detect(&info);
-    if (status == XCCL_OK && info.name)
+    if (status == XCCL_OK && info.size > 1)
         status = xccl_launcher_find_venue(&info, false, &venue);
     char outcome[4096];
     snprintf(outcome, sizeof outcome, "%s %d/%d/%d %s %s%s", info.name ? info.name : "none",
              info.rank, info.size, info.local_rank, venue.root[0] ? "root" : "key", venue.root,
-             venue.key);
+             venue.keys);
     const char *seen = status == XCCL_OK ? outcome : xccl_last_error();
     ck_assert_msg(strstr(seen, cases[_i].outcome), "%s gave: %s", cases[_i].variables, seen);
 }
