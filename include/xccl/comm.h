@@ -105,13 +105,15 @@ XCCL_API xccl_status xccl_comm_lost_ranks(const xccl_comm *comm, uint32_t ways, 
 /* Releases the communicator and every object made on it that is left, and waits for no peer's call.
  * Queued collectives still run to their end. If that takes over 0.4 s, it returns, and a thread
  * releases all once they have ended; their buffers, and the states in slots, must last until then.
- * An exit with status 0 waits for them unless the communicator has failed. Graphs and the caller's
- * own kernels that use the communicator must have ended. Takes NULL. */
+ * An exit with status 0 waits for them unless the communicator has failed. Once a graph has
+ * captured a collective, replays may be queued, so all work of the device counts as queued and none
+ * of its streams may be capturing. Kernels that were launched outside xccl_comm_order must have
+ * ended. Calls that this thread's open group keeps are dropped, and xccl_group_end says so. Takes
+ * NULL. */
 XCCL_API xccl_status xccl_comm_destroy(xccl_comm *comm);
 
 enum {
-    /* Replays of graphs may still be queued. If a graph has captured a collective, all work of the
-     * device counts as queued, and no stream of the device may be capturing. */
+    /* Has no effect: every destroy lets queued replays end. */
     XCCL_DESTROY_AFTER_REPLAYS = 1,
     /* Aborts the communicator if what is queued has not ended after 0.2 s. */
     XCCL_DESTROY_ABORT_IF_BUSY = 2
@@ -128,7 +130,7 @@ XCCL_API xccl_status xccl_comm_abort(xccl_comm *comm);
 XCCL_API xccl_status xccl_comm_status(const xccl_comm *comm);
 
 /* Blocks until `stream` has ended, then returns xccl_comm_status. Results count only after XCCL_OK.
- */
+ * Refused while this thread's open group keeps a call on the communicator. */
 XCCL_API xccl_status xccl_comm_synchronize(xccl_comm *comm, xccl_stream stream);
 
 /* Fails the communicator with `status` and this thread's xccl_last_error(), unless it has failed

@@ -49,8 +49,8 @@ typedef struct xccl_alltoallv_layout {
 } xccl_alltoallv_layout;
 
 /* Every rank sends any number of rows to every rank, and learns how many it got. All ranks call it,
- * after receiving what was sent to them before it. Nothing that it writes may overlap what it
- * reads.
+ * after receiving what was sent to them before it. It is refused if a buffer or array that it
+ * writes overlaps another.
  *
  * Rows that would pass the end of `recv` fail the communicator with XCCL_OVERFLOW, and rows past
  * the end of `send` with XCCL_OUT_OF_RANGE; nothing outside the buffers is touched. Up to 256

@@ -23,7 +23,8 @@ typedef enum xccl_activity {
     XCCL_IN_MESSAGE = 11, /* expected is the size or the room, seen what the peer sent */
     XCCL_IN_SWITCH_ACCESS = 12,
     XCCL_IN_BULK_COPY = 13,
-    XCCL_IN_COMPARISON = 14 /* the status block has both calls */
+    XCCL_IN_COMPARISON = 14, /* the status block has both calls */
+    XCCL_IN_EMPTY_FLAG = 15  /* a wait for a packet with the flag 0 */
 } xccl_activity;
 
 /* The first failure of a communicator's kernels. */
@@ -109,7 +110,7 @@ typedef struct xccl_semaphore_handle {
     uint64_t *expected; /* signals that waits have claimed */
     uint64_t *outbound; /* the peer's inbound; NULL where the host signals */
     int32_t peer;
-    uint32_t reserved;
+    uint32_t host_may_wait; /* if not 0, the word after `expected` says whether it does */
 } xccl_semaphore_handle;
 
 typedef struct xccl_memory_channel_handle {

@@ -1,6 +1,6 @@
 /* A semaphore joins two ranks: each signals the other, and its n-th wait ends once n signals have
  * arrived. Kernels use it through xccl/device/semaphore.h. At each end either the host waits or the
- * device does, not both. */
+ * device does: once one has waited or polled, the other fails with XCCL_INVALID_USAGE. */
 #ifndef XCCL_SEMAPHORE_H
 #define XCCL_SEMAPHORE_H
 

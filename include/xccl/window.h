@@ -29,7 +29,8 @@ XCCL_API xccl_status xccl_window_peer(const xccl_window *window, int peer, void 
 XCCL_API const xccl_window_table *xccl_comm_windows(const xccl_comm *comm);
 
 /* Which window holds all of a range; the result's serial is 0 if none does. Cheap enough for every
- * call. Only this rank knows the answer: xccl_window_share tells the others. */
+ * call. Only this rank knows the answer: xccl_window_share tells the others. New memory at the
+ * address of a buffer that was freed while it was registered lies in no window. */
 XCCL_API xccl_window_place xccl_window_find(const xccl_comm *comm, const void *pointer,
                                             size_t bytes);
 

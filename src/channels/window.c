@@ -1,6 +1,7 @@
 #include "channels/window.h"
 
 #include "channels/switch_window.h"
+#include "runtime/identity.h"
 
 #include <xccl/switch_channel.h>
 
@@ -22,6 +23,7 @@ typedef struct extent {
     size_t bytes;
     uint32_t slot;
     uint32_t serial;
+    uint64_t identity;
 } extent;
 
 typedef struct xccl_windows {
@@ -149,7 +151,8 @@ static void add_window(xccl_windows *windows, xccl_window *window, void *pointer
 {
     windows->latest_serial = window->serial;
     windows->extents[windows->count++] =
-        (extent){(uintptr_t)pointer, bytes, window->slot, window->serial};
+        (extent){(uintptr_t)pointer, bytes, window->slot, window->serial,
+                 xccl_allocation_identity(windows->object.comm->config.device, pointer)};
     pthread_mutex_lock(&windows->lock);
     windows->slots[window->slot] = window;
     pthread_mutex_unlock(&windows->lock);
@@ -253,6 +256,15 @@ const xccl_window_table *xccl_comm_windows(const xccl_comm *comm)
     return comm && comm->windows ? table_of(comm->windows) : NULL;
 }
 
+/* The program may have freed the buffer, and got new memory at its address. The peers would go on
+ * reading and writing the old. */
+static bool is_same_memory(const xccl_comm *comm, const extent *window)
+{
+    return !window->identity ||
+           window->identity ==
+               xccl_allocation_identity(comm->config.device, (const void *)window->start);
+}
+
 xccl_window_place xccl_window_find(const xccl_comm *comm, const void *pointer, size_t bytes)
 {
     const xccl_windows *windows = comm ? comm->windows : NULL;
@@ -260,7 +272,8 @@ xccl_window_place xccl_window_find(const xccl_comm *comm, const void *pointer, s
         const extent *window = &windows->extents[i];
         /* A pointer below the start wraps to an offset past any end. */
         uint64_t offset = (uintptr_t)pointer - window->start;
-        if (window->bytes && xccl_range_holds(window->bytes, offset, bytes))
+        if (window->bytes && xccl_range_holds(window->bytes, offset, bytes) &&
+            is_same_memory(comm, window))
             return (xccl_window_place){offset, window->slot, window->serial};
     }
     return (xccl_window_place){0};

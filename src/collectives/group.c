@@ -20,6 +20,7 @@ typedef struct group {
     kept_call *calls;
     size_t count;
     size_t capacity;
+    size_t dropped; /* calls whose communicator was destroyed */
 } group;
 
 /* What a group asks of one communicator. */
@@ -66,6 +67,24 @@ xccl_status xccl_group_keep(xccl_collectives *state, const xccl_call *call)
     if (call->collective == XCCL_ALLTOALLV)
         kept->layout = *call->layout;
     return XCCL_OK;
+}
+
+bool xccl_group_holds(const xccl_comm *comm)
+{
+    for (size_t i = 0; i < current.count; i++)
+        if (current.calls[i].state->comm == comm)
+            return true;
+    return false;
+}
+
+void xccl_group_drop(const xccl_comm *comm)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < current.count; i++)
+        if (current.calls[i].state->comm != comm)
+            current.calls[count++] = current.calls[i];
+    current.dropped += current.count - count;
+    current.count = count;
 }
 
 static xccl_status launch_if_collective(const kept_call *kept)
@@ -240,6 +259,22 @@ static xccl_status divide_and_run(const group *whole, part *parts, xccl_transfer
     return status == XCCL_OK ? run(whole, parts, count) : status;
 }
 
+static xccl_status run_group(const group *whole)
+{
+    size_t communicators = list_communicators(whole, NULL);
+    if (communicators == 0)
+        return XCCL_OK;
+    part *parts = malloc(communicators * sizeof *parts);
+    xccl_transfer *transfers = malloc(whole->count * sizeof *transfers);
+    xccl_status status =
+        parts && transfers
+            ? divide_and_run(whole, parts, transfers)
+            : xccl_fail(XCCL_NO_MEMORY, "no memory to run a group of %zu calls", whole->count);
+    free(transfers);
+    free(parts);
+    return status;
+}
+
 xccl_status xccl_group_end(void)
 {
     if (current.depth == 0)
@@ -249,19 +284,13 @@ xccl_status xccl_group_end(void)
         return XCCL_OK;
     group whole = current;
     current = (group){0};
-    size_t communicators = list_communicators(&whole, NULL);
-    if (communicators == 0)
-        return XCCL_OK;
-
-    part *parts = malloc(communicators * sizeof *parts);
-    xccl_transfer *transfers = malloc(whole.count * sizeof *transfers);
-    xccl_status status =
-        parts && transfers
-            ? divide_and_run(&whole, parts, transfers)
-            : xccl_fail(XCCL_NO_MEMORY, "no memory to run a group of %zu calls", whole.count);
-    free(transfers);
-    free(parts);
+    xccl_status status = run_group(&whole);
     free(whole.calls);
+    if (status == XCCL_OK && whole.dropped)
+        return xccl_fail(XCCL_INVALID_USAGE,
+                         "xccl_group_end: %zu of the calls did not run, because their communicator "
+                         "was destroyed; end the group first",
+                         whole.dropped);
     return status;
 }
 

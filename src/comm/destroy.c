@@ -2,6 +2,7 @@
  * needs what they send. They may be waiting for that peer, so it is a thread that stays, not the
  * caller. */
 #include "bootstrap/bootstrap.h"
+#include "collectives/group.h"
 #include "comm/errand.h"
 #include "comm/lifetime.h"
 #include "runtime/hurry.h"
@@ -70,7 +71,7 @@ static bool comes_to_rest(xccl_comm *comm, uint32_t flags)
 {
     static const xccl_errand_steps after_launches = {await_launches, is_healthy, leave};
     static const xccl_errand_steps after_replays = {await_device, is_healthy, leave};
-    bool may_replay = flags & XCCL_DESTROY_AFTER_REPLAYS && xccl_order_was_captured(comm->order);
+    bool may_replay = xccl_order_was_captured(comm->order);
     if (!may_replay && is_idle(comm))
         return true;
     xccl_errand *errand = xccl_errand_start(may_replay ? &after_replays : &after_launches, comm,
@@ -85,6 +86,7 @@ xccl_status xccl_comm_destroy_with(xccl_comm *comm, uint32_t flags)
 {
     if (flags & ~(uint32_t)(XCCL_DESTROY_AFTER_REPLAYS | XCCL_DESTROY_ABORT_IF_BUSY))
         return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: unknown flags in %#x", __func__, flags);
+    xccl_group_drop(comm);
     /* A forked child has none of the threads, and shares memory with the rank. */
     if (comm && !xccl_bootstrap_is_inherited(comm->bootstrap) && comes_to_rest(comm, flags))
         leave(comm);

@@ -2,6 +2,7 @@
 #include "comm/lifetime.h"
 
 #include "channels/window.h"
+#include "collectives/group.h"
 #include "comm/assemble.h"
 #include "platform/settings.h"
 #include "runtime/headers.h"
@@ -101,6 +102,11 @@ xccl_status xccl_comm_synchronize(xccl_comm *comm, xccl_stream stream)
 {
     if (!comm)
         return xccl_fail_null(__func__, "comm");
+    if (xccl_group_holds(comm))
+        return xccl_fail(
+            XCCL_INVALID_USAGE,
+            "%s: this thread's group keeps calls that have not run; call xccl_group_end first",
+            __func__);
     xccl_status status = xccl_stream_synchronize(comm->config.device, stream);
     if (status == XCCL_OK)
         status = xccl_headers_check_announced();

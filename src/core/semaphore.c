@@ -5,7 +5,7 @@
 
 /* Of `device_words`. The sink takes the signals for a peer that left before they could be set up.
  */
-enum { EXPECTED_WORD = 0, SINK_WORD = 1, DEVICE_WORDS = 2 };
+enum { EXPECTED_WORD = 0, HOST_WAITS_WORD = 1, SINK_WORD = 2, DEVICE_WORDS = 3 };
 
 typedef struct post {
     uint64_t signaller;
@@ -191,13 +191,50 @@ static xccl_status fail_wait(const xccl_semaphore *semaphore, xccl_status status
     return xccl_health_check(health);
 }
 
+static xccl_status tell_kernels(const xccl_semaphore *semaphore, const xccl_piece *words,
+                                bool host_waits)
+{
+    uint64_t word = host_waits ? UINT64_MAX : 0;
+    return xccl_memcpy(semaphore->object.comm->config.device, words->words + HOST_WAITS_WORD, &word,
+                       sizeof word);
+}
+
+static xccl_status take_over_from_kernels(const xccl_semaphore *semaphore)
+{
+    const xccl_comm *comm = semaphore->object.comm;
+    const xccl_piece *words = semaphore->device_words;
+    uint64_t claimed = 0;
+    xccl_status status =
+        xccl_memcpy(comm->config.device, &claimed, words->words + EXPECTED_WORD, sizeof claimed);
+    if (status == XCCL_OK && claimed != comm->first_count)
+        return xccl_fail(XCCL_INVALID_USAGE, "kernels wait at this end of the semaphore, so the "
+                                             "host cannot; make a semaphore for each of them");
+    return status == XCCL_OK ? tell_kernels(semaphore, words, true) : status;
+}
+
+/* Host and kernels count their waits apart, so whichever waits first has this end for good. */
+static xccl_status become_waiter(xccl_semaphore *semaphore)
+{
+    xccl_status status = xccl_semaphore_complete(semaphore);
+    /* Relaxed: it guards no other memory. */
+    if (status != XCCL_OK || __atomic_load_n(&semaphore->host_waits, __ATOMIC_RELAXED))
+        return status;
+    pthread_mutex_lock(&semaphore->completing);
+    if (semaphore->device_words)
+        status = take_over_from_kernels(semaphore);
+    if (status == XCCL_OK)
+        __atomic_store_n(&semaphore->host_waits, true, __ATOMIC_RELAXED);
+    pthread_mutex_unlock(&semaphore->completing);
+    return status;
+}
+
 xccl_status xccl_semaphore_wait(xccl_semaphore *semaphore, uint64_t count)
 {
     if (!semaphore)
         return xccl_fail_null(__func__, "semaphore");
     if (count > INT64_MAX)
         return xccl_fail(XCCL_INVALID_ARGUMENT, "a wait's count is at most 2^63 - 1");
-    xccl_status status = xccl_semaphore_complete(semaphore);
+    xccl_status status = become_waiter(semaphore);
     if (status != XCCL_OK)
         return status;
     xccl_health *health = semaphore->object.comm->health;
@@ -228,7 +265,7 @@ xccl_status xccl_semaphore_poll(xccl_semaphore *semaphore, bool *taken)
     if (!semaphore || !taken)
         return xccl_fail_null(__func__, semaphore ? "taken" : "semaphore");
     uint64_t seen = 0;
-    xccl_status status = xccl_semaphore_complete(semaphore);
+    xccl_status status = become_waiter(semaphore);
     if (status == XCCL_OK)
         status = read_inbound(semaphore, &seen);
     if (status != XCCL_OK)
@@ -251,6 +288,21 @@ static xccl_status find_outbound(const xccl_semaphore *semaphore, uint64_t **out
     return forgive_absence(semaphore, status);
 }
 
+static xccl_status make_device_words(xccl_semaphore *semaphore)
+{
+    xccl_slabs *slabs = semaphore->object.comm->slabs;
+    xccl_piece *words = NULL;
+    xccl_status status =
+        xccl_piece_take(slabs, XCCL_SLAB_DEVICE, DEVICE_WORDS * sizeof(uint64_t), &words);
+    if (status == XCCL_OK)
+        status = tell_kernels(semaphore, words, semaphore->host_waits);
+    if (status == XCCL_OK)
+        semaphore->device_words = words;
+    else
+        xccl_piece_give_back(slabs, words);
+    return status;
+}
+
 xccl_status xccl_semaphore_get_handle(xccl_semaphore *semaphore, xccl_semaphore_handle *out)
 {
     if (!semaphore || !out)
@@ -262,8 +314,7 @@ xccl_status xccl_semaphore_get_handle(xccl_semaphore *semaphore, xccl_semaphore_
     xccl_status status = xccl_semaphore_complete(semaphore);
     pthread_mutex_lock(&semaphore->completing);
     if (status == XCCL_OK && !semaphore->device_words)
-        status = xccl_piece_take(comm->slabs, XCCL_SLAB_DEVICE, DEVICE_WORDS * sizeof(uint64_t),
-                                 &semaphore->device_words);
+        status = make_device_words(semaphore);
     pthread_mutex_unlock(&semaphore->completing);
     uint64_t *outbound = NULL;
     if (status == XCCL_OK && semaphore->signaller == XCCL_SIGNAL_FROM_DEVICE)
@@ -273,6 +324,7 @@ xccl_status xccl_semaphore_get_handle(xccl_semaphore *semaphore, xccl_semaphore_
                                        .inbound = semaphore->inbound->words,
                                        .expected = semaphore->device_words->words + EXPECTED_WORD,
                                        .outbound = outbound,
-                                       .peer = semaphore->connection->peer};
+                                       .peer = semaphore->connection->peer,
+                                       .host_may_wait = 1};
     return status;
 }

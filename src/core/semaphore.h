@@ -19,6 +19,7 @@ struct xccl_semaphore {
 
     pthread_mutex_t completing; /* guards the rest */
     bool is_complete;
+    bool host_waits;
     xccl_signaller their_signaller;
     xccl_memory *their_slab; /* NULL until their post has come */
     uint64_t their_offset;

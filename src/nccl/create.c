@@ -47,7 +47,8 @@ static xccl_comm_config config_of(xccl_nccl_config config, ncclComm_t subject)
 typedef struct init_job {
     xccl_nccl_job job;
     xccl_unique_id id;
-    xccl_device *device; /* open until the job has run */
+    xccl_unique_id spare; /* one that this rank closes, or the same as `id` */
+    xccl_device *device;  /* open until the job has run */
     ncclComm_t *out;
 } init_job;
 
@@ -65,12 +66,25 @@ static xccl_status withdraw_init(xccl_nccl_job *job)
     return XCCL_OK;
 }
 
+/* The maker of an id keeps a socket and a thread until a job has met there, so a job of one does.
+ */
+static void close_id(const xccl_unique_id *id, const int *cancel)
+{
+    const xccl_bootstrap_config config = {
+        .struct_size = sizeof config, .timeout_seconds = 10, .cancel = cancel};
+    xccl_bootstrap *alone = NULL;
+    if (xccl_bootstrap_create(id, 0, 1, &config, &alone) == XCCL_OK)
+        xccl_bootstrap_destroy(alone);
+}
+
 static xccl_status run_init(xccl_nccl_job *job)
 {
     init_job *init = (init_job *)job;
     ncclComm_t handle = job->subject;
     xccl_comm_config config = config_of(handle->config, handle);
     config.device = init->device;
+    if (memcmp(&init->spare, &init->id, sizeof init->id) != 0)
+        close_id(&init->spare, config.cancel);
     xccl_comm *comm = NULL;
     xccl_status status =
         xccl_comm_create_from_id(&init->id, handle->rank, handle->size, &config, &comm);
@@ -86,9 +100,10 @@ static xccl_status run_init(xccl_nccl_job *job)
     return status;
 }
 
-/* `ordinal` is -1 for the caller's current device. */
+/* `ordinal` is -1 for the caller's current device. The ranks meet at the first of `ids`, and rank r
+ * closes ids[r]. */
 static ncclResult_t init_rank(const char *function, ncclComm_t *out, int size,
-                              const ncclUniqueId *id, int rank, int ordinal,
+                              const ncclUniqueId *ids, int id_count, int rank, int ordinal,
                               const ncclConfig_t *given)
 {
     init_job init = {.job.run = run_init, .job.withdraw = withdraw_init, .out = out};
@@ -110,7 +125,8 @@ static ncclResult_t init_rank(const char *function, ncclComm_t *out, int size,
         xccl_device_close(init.device);
         return xccl_nccl_group_result(status);
     }
-    memcpy(&init.id, id, sizeof init.id);
+    memcpy(&init.id, ids, sizeof init.id);
+    memcpy(&init.spare, &ids[rank < id_count ? rank : 0], sizeof init.spare);
     init.job.in_background = config.nonblocking;
     /* Known this early, it can be aborted from another thread. */
     __atomic_store_n(out, init.job.subject, __ATOMIC_RELEASE);
@@ -119,13 +135,13 @@ static ncclResult_t init_rank(const char *function, ncclComm_t *out, int size,
 
 ncclResult_t ncclCommInitRank(ncclComm_t *comm, int size, ncclUniqueId id, int rank)
 {
-    return init_rank(__func__, comm, size, &id, rank, -1, NULL);
+    return init_rank(__func__, comm, size, &id, 1, rank, -1, NULL);
 }
 
 ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int size, ncclUniqueId id, int rank,
                                     ncclConfig_t *config)
 {
-    return init_rank(__func__, comm, size, &id, rank, -1, config);
+    return init_rank(__func__, comm, size, &id, 1, rank, -1, config);
 }
 
 ncclResult_t ncclCommInitRankScalable(ncclComm_t *comm, int size, int rank, int id_count,
@@ -134,7 +150,7 @@ ncclResult_t ncclCommInitRankScalable(ncclComm_t *comm, int size, int rank, int 
     if (!ids || id_count < 1)
         return xccl_nccl_group_result(
             xccl_fail(XCCL_INVALID_ARGUMENT, "%s: it needs one id or more", __func__));
-    return init_rank(__func__, comm, size, &ids[0], rank, -1, config);
+    return init_rank(__func__, comm, size, ids, id_count, rank, -1, config);
 }
 
 static xccl_status check_devices(int size, const int *devices, xccl_backend *backend)
@@ -168,7 +184,7 @@ ncclResult_t ncclCommInitAll(ncclComm_t *comms, int size, const int *devices)
 
     for (int rank = 0; rank < size && result == ncclSuccess; rank++) {
         int ordinal = devices ? devices[rank] : rank;
-        result = init_rank(__func__, &comms[rank], size, &id, rank,
+        result = init_rank(__func__, &comms[rank], size, &id, 1, rank,
                            backend == XCCL_BACKEND_CUDA ? ordinal : 0, NULL);
     }
     return ncclGroupEnd();

@@ -123,9 +123,7 @@ xccl_status xccl_nccl_release(ncclComm_t handle)
     if (handle->comm)
         xccl_log(XCCL_LOG_INFO, "rank %d of %d carried out %" PRIu64 " NCCL calls", handle->rank,
                  handle->size, handle->calls);
-    uint32_t flags = XCCL_DESTROY_AFTER_REPLAYS;
-    if (handle->is_aborted)
-        flags |= XCCL_DESTROY_ABORT_IF_BUSY;
+    uint32_t flags = handle->is_aborted ? XCCL_DESTROY_ABORT_IF_BUSY : 0;
     xccl_status status = xccl_comm_destroy_with(handle->comm, flags);
     retire(handle);
     return status;

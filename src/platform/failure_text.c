@@ -83,6 +83,16 @@ void xccl_failure_describe(const xccl_device_failure *failure, int rank, double 
                  "rank %d named packets%s of %" PRIu64 " bytes at offset %" PRIu64
                  ": they are 8 or 16 bytes wide, and lie at a multiple of that",
                  rank, peer, failure->expected, failure->seen);
+    else if (failure->activity == XCCL_IN_EMPTY_FLAG)
+        snprintf(out, capacity,
+                 "rank %d waited for a packet with the flag 0 in %s, which zeroed memory has "
+                 "too: count flags from 1",
+                 rank, place);
+    else if (failure->activity == XCCL_IN_SEMAPHORE_WAIT && failure->status == XCCL_INVALID_USAGE)
+        snprintf(out, capacity,
+                 "rank %d waited%s in a kernel, on a semaphore that the host waits for: make a "
+                 "semaphore for each of them",
+                 rank, peer);
     else if (failure->activity == XCCL_IN_SWITCH_ACCESS)
         snprintf(out, capacity,
                  "rank %d named offset %" PRIu64

@@ -82,6 +82,7 @@ struct xccl_backend_table {
     /* Undoes `allocate` or `map`. */
     void (*unmap)(xccl_device *device, const xccl_mapping *mapping);
     xccl_pointer_kind (*locate)(xccl_device *device, const void *pointer);
+    uint64_t (*identify)(xccl_device *device, const void *pointer); /* may be NULL */
     xccl_status (*copy)(xccl_device *device, void *to, const void *from, size_t bytes);
     xccl_status (*fill)(xccl_device *device, void *to, uint8_t value, size_t bytes);
 

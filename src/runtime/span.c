@@ -3,6 +3,8 @@
  * allocation, and fresh memory needs no zeroing. */
 #include "runtime/span.h"
 
+#include "runtime/identity.h"
+
 #include <xccl/error.h>
 
 #include <pthread.h>
@@ -167,6 +169,14 @@ xccl_status xccl_free(void *pointer)
     xccl_span_release(found->span);
     free(found);
     return XCCL_OK;
+}
+
+uint64_t xccl_allocation_identity(xccl_device *device, const void *pointer)
+{
+    pthread_mutex_lock(&lock);
+    bool is_ours = find_allocation(pointer) != NULL;
+    pthread_mutex_unlock(&lock);
+    return is_ours || !device->table->identify ? 0 : device->table->identify(device, pointer);
 }
 
 xccl_span *xccl_span_retain_at(const void *pointer, size_t *bytes_left)

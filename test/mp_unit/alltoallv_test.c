@@ -381,6 +381,9 @@ MP_CASE(bad_layouts_are_refused, .layouts = "2")
     refuses(state, send_counts, NULL, "send_counts");
     refuses(state, received_counts, NULL, "received_counts");
     refuses(state, received_counts, state->arrays, "overlaps the array send_counts");
+    refuses(state, send_counts, (void *)state->recv, "send_counts overlaps the receive buffer");
+    refuses(state, received_counts, (void *)state->recv, "overlaps the receive buffer");
+    refuses(state, received_offsets, (void *)state->send, "overlaps the send buffer");
     refuses(state, recv_capacity, SIZE_MAX / 4, "overflow");
     refuses(state, row_elements, SIZE_MAX, "overflow");
     mp_fails(xccl_alltoallv(test->comm, state->send, state->recv, NULL, XCCL_INT8, test->stream),

@@ -258,7 +258,7 @@ MP_CASE(groups_nest_and_hold_collectives, .layouts = "3 1+1")
         else
             mp_ok(xccl_allreduce(test->comm, sum, sum, 1, XCCL_INT32, XCCL_SUM, test->stream));
     }
-    settle(test);
+    mp_ok(xccl_stream_synchronize(test->device, test->stream));
     mp_same(sum, &number, sizeof number);
     mp_check_poisoned(recv, LARGEST);
     mp_ok(xccl_group_end());

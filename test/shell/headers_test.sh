@@ -30,6 +30,14 @@ calls_no_helper() {
         ! grep -rnwF "$helpers" src/collectives src/plan python_free_tools examples
 }
 
+# GCC's defaults assume strict aliasing, and fuse multiplies with adds where the CPU can.
+is_right_with_plain_flags() (
+    program=$(mktemp) && trap 'rm "$program"' EXIT &&
+        "${CC:-cc}" -O2 -march=native -Iinclude -Idevice_headers test/shell/plain_flags.c -o "$program" &&
+        "$program"
+)
+
+check "device functions need no special flags" is_right_with_plain_flags
 check "only the device headers call their helpers" calls_no_helper
 check_headers include c99 -Iinclude
 check_headers device_headers c11 -Iinclude -Idevice_headers

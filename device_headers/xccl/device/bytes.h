@@ -14,7 +14,7 @@ XCCL_INLINE bool xccl_aligned(const void *pointer, uint32_t alignment)
 XCCL_OUTLINE_HELPER uint64_t xccl_load_ragged(const uint8_t *from, uint32_t bytes)
 {
     if (bytes == 8 && xccl_aligned(from, 4)) {
-        const uint32_t *halves = (const uint32_t *)(const void *)from;
+        const xccl_any32 *halves = (const xccl_any32 *)(const void *)from;
         return halves[0] | (uint64_t)halves[1] << 32;
     }
     uint64_t word = 0;
@@ -27,7 +27,7 @@ XCCL_OUTLINE_HELPER uint64_t xccl_load_ragged(const uint8_t *from, uint32_t byte
 XCCL_OUTLINE_HELPER void xccl_store_ragged(uint8_t *to, uint64_t word, uint32_t bytes)
 {
     if (bytes == 8 && xccl_aligned(to, 4)) {
-        uint32_t *halves = (uint32_t *)(void *)to;
+        xccl_any32 *halves = (xccl_any32 *)(void *)to;
         halves[0] = (uint32_t)word;
         halves[1] = (uint32_t)(word >> 32);
         return;
@@ -40,7 +40,7 @@ XCCL_OUTLINE_HELPER void xccl_store_ragged(uint8_t *to, uint64_t word, uint32_t 
 XCCL_INLINE uint64_t xccl_load_word(const void *from, uint32_t bytes)
 {
     if (bytes == 8 && xccl_aligned(from, 8))
-        return *(const uint64_t *)from;
+        return *(const xccl_any64 *)from;
     return xccl_load_ragged((const uint8_t *)from, bytes);
 }
 
@@ -48,7 +48,7 @@ XCCL_INLINE uint64_t xccl_load_word(const void *from, uint32_t bytes)
 XCCL_INLINE void xccl_store_word(void *to, uint64_t word, uint32_t bytes)
 {
     if (bytes == 8 && xccl_aligned(to, 8))
-        *(uint64_t *)to = word;
+        *(xccl_any64 *)to = word;
     else
         xccl_store_ragged((uint8_t *)to, word, bytes);
 }
@@ -57,14 +57,14 @@ XCCL_INLINE void xccl_store_word(void *to, uint64_t word, uint32_t bytes)
 XCCL_INLINE uint32_t xccl_load_half_word(const void *from, uint32_t bytes)
 {
     if (bytes == 4 && xccl_aligned(from, 4))
-        return *(const uint32_t *)from;
+        return *(const xccl_any32 *)from;
     return (uint32_t)xccl_load_ragged((const uint8_t *)from, bytes);
 }
 
 XCCL_INLINE void xccl_store_half_word(void *to, uint32_t half, uint32_t bytes)
 {
     if (bytes == 4 && xccl_aligned(to, 4))
-        *(uint32_t *)to = half;
+        *(xccl_any32 *)to = half;
     else
         xccl_store_ragged((uint8_t *)to, half, bytes);
 }

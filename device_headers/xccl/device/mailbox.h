@@ -126,9 +126,9 @@ XCCL_HELPER uint64_t xccl_round_wait(xccl_round *round, int32_t peer, uint32_t i
     const xccl_mailbox_handle *mailbox = round->mailbox;
     uint64_t word = 0;
     if (xccl_round_admits(round, peer, index))
-        round->ok = xccl_packet16_wait(mailbox->context, mailbox->ranks[peer],
-                                       xccl_round_slot(round, mailbox->rank, peer, index),
-                                       round->flag, acquire, &word);
+        round->ok = xccl_packet16_await(mailbox->context, mailbox->ranks[peer],
+                                        xccl_round_slot(round, mailbox->rank, peer, index),
+                                        round->flag, acquire, &word);
     return word;
 }
 

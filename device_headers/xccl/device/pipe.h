@@ -149,8 +149,8 @@ XCCL_INLINE bool xccl_lane_await_words(const xccl_lane *lane, uint64_t *note)
 {
     if (lane->pipe->port)
         return xccl_lane_await_arrival(lane, note);
-    return xccl_packet16_wait(lane->pipe->context, lane->pipe->peer, xccl_lane_head(lane),
-                              xccl_lane_flag(lane), false, note);
+    return xccl_packet16_await(lane->pipe->context, lane->pipe->peer, xccl_lane_head(lane),
+                               xccl_lane_flag(lane), false, note);
 }
 
 /* Writes word `index`, below the shape's `words`, of a slot that has room. Without a port it goes
@@ -159,7 +159,7 @@ XCCL_INLINE void xccl_lane_put_word(const xccl_lane *lane, uint32_t index, uint6
 {
     xccl_jitter_packet(lane->pipe->context);
     if (lane->pipe->port)
-        ((uint64_t *)(void *)xccl_lane_bytes(lane))[index] = word;
+        ((xccl_any64 *)(void *)xccl_lane_bytes(lane))[index] = word;
     else
         xccl_store_pair(xccl_lane_packets(lane) + index, xccl_packet16(word, xccl_lane_flag(lane)));
 }
@@ -170,11 +170,11 @@ XCCL_INLINE bool xccl_lane_take_word(const xccl_lane *lane, uint32_t index, uint
 {
     const xccl_pipe_handle *pipe = lane->pipe;
     if (pipe->port) {
-        *word = ((const uint64_t *)(const void *)xccl_lane_bytes(lane))[index];
+        *word = ((const xccl_any64 *)(const void *)xccl_lane_bytes(lane))[index];
         return true;
     }
-    return xccl_packet16_wait(pipe->context, pipe->peer, xccl_lane_packets(lane) + index,
-                              xccl_lane_flag(lane), false, word);
+    return xccl_packet16_await(pipe->context, pipe->peer, xccl_lane_packets(lane) + index,
+                               xccl_lane_flag(lane), false, word);
 }
 
 /* Tells the other host of one more slot, after the data of earlier puts. */

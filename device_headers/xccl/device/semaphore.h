@@ -41,11 +41,24 @@ XCCL_INLINE void xccl_signal_relaxed(const xccl_semaphore_handle *semaphore)
         xccl_add_relaxed(semaphore->outbound, 1);
 }
 
+/* Fails the communicator if the host waits at this end. The two count apart, so each would take the
+ * other's signals again. */
+XCCL_HELPER bool xccl_check_waiter(const xccl_semaphore_handle *semaphore)
+{
+    bool host_waits = semaphore->host_may_wait &&
+                      xccl_local_peek((const uint32_t *)(const void *)(semaphore->expected + 1));
+    if (host_waits)
+        xccl_record_failure(semaphore->context, XCCL_INVALID_USAGE, XCCL_IN_SEMAPHORE_WAIT,
+                            semaphore->peer, 0, 0);
+    return !host_waits;
+}
+
 XCCL_HELPER bool xccl_claim_and_wait(const xccl_semaphore_handle *semaphore, uint64_t count,
                                      bool acquire)
 {
     uint64_t expected = xccl_local_fetch_add(semaphore->expected, count) + count;
-    return xccl_await_count(semaphore->context, XCCL_IN_SEMAPHORE_WAIT, semaphore->peer,
+    return xccl_check_waiter(semaphore) &&
+           xccl_await_count(semaphore->context, XCCL_IN_SEMAPHORE_WAIT, semaphore->peer,
                             semaphore->inbound, expected, acquire);
 }
 
@@ -70,6 +83,8 @@ XCCL_INLINE bool xccl_wait_relaxed(const xccl_semaphore_handle *semaphore)
  * needs xccl_spin_again, or it has no deadline. */
 XCCL_INLINE bool xccl_poll(const xccl_semaphore_handle *semaphore)
 {
+    if (!xccl_check_waiter(semaphore))
+        return false;
     for (;;) {
         uint64_t claimed = xccl_local_load_acquire(semaphore->expected);
         if (!xccl_reached(xccl_load_acquire(semaphore->inbound), claimed + 1))

@@ -57,6 +57,15 @@
 #define XCCL_CAN_JITTER 0
 #endif
 
+/* Through these, words alias data of any type, whatever the C compiler's flags. */
+#ifdef __CUDACC__
+typedef uint32_t xccl_any32; /* not API */
+typedef uint64_t xccl_any64; /* not API */
+#else
+typedef uint32_t __attribute__((may_alias)) xccl_any32; /* not API */
+typedef uint64_t __attribute__((may_alias)) xccl_any64; /* not API */
+#endif
+
 /* The widest access. */
 typedef struct __attribute__((aligned(16))) xccl_vector {
     uint64_t low;

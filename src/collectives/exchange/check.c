@@ -30,8 +30,10 @@ static bool overlap(const void *one, uint64_t one_bytes, const void *other, uint
            (uintptr_t)other < (uintptr_t)one + one_bytes;
 }
 
-static xccl_status check_arrays(const xccl_comm *comm, const xccl_alltoallv_layout *layout)
+static xccl_status check_arrays(const xccl_comm *comm, const xccl_call *call, uint64_t send_bytes,
+                                uint64_t recv_bytes)
 {
+    const xccl_alltoallv_layout *layout = call->layout;
     const struct {
         const char *name;
         const uint64_t *array;
@@ -53,6 +55,11 @@ static xccl_status check_arrays(const xccl_comm *comm, const xccl_alltoallv_layo
         if (status == XCCL_OK && (uintptr_t)arrays[i].array % sizeof(uint64_t) != 0)
             status = xccl_fail(XCCL_INVALID_ARGUMENT, "alltoallv: the %s is not aligned to 8 bytes",
                                arrays[i].name);
+        bool in_recv = overlap(arrays[i].array, bytes, call->recv, recv_bytes);
+        bool in_send = arrays[i].written && overlap(arrays[i].array, bytes, call->send, send_bytes);
+        if (status == XCCL_OK && (in_recv || in_send))
+            status = xccl_fail(XCCL_INVALID_ARGUMENT, "alltoallv: the %s overlaps the %s buffer",
+                               arrays[i].name, in_recv ? "receive" : "send");
         for (size_t earlier = 0; status == XCCL_OK && arrays[i].written && earlier < i; earlier++)
             if (overlap(arrays[i].array, bytes, arrays[earlier].array, bytes))
                 status = xccl_fail(XCCL_INVALID_ARGUMENT,
@@ -83,7 +90,7 @@ static xccl_status check_alltoallv(const xccl_comm *comm, const xccl_call *call)
         status = xccl_fail(XCCL_INVALID_ARGUMENT,
                            "alltoallv: the send buffer %p and the receive buffer %p overlap",
                            call->send, call->recv);
-    return status == XCCL_OK ? check_arrays(comm, layout) : status;
+    return status == XCCL_OK ? check_arrays(comm, call, send_bytes, recv_bytes) : status;
 }
 
 xccl_status xccl_exchange_check(const xccl_comm *comm, const xccl_call *call)

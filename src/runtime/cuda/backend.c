@@ -22,6 +22,7 @@ const xccl_backend_table xccl_cuda_backend = {
     .allocate = xccl_cuda_allocate,
     .unmap = xccl_cuda_unmap,
     .locate = xccl_cuda_locate,
+    .identify = xccl_cuda_identify,
     .copy = xccl_cuda_copy,
     .fill = xccl_cuda_fill,
     .describe = xccl_cuda_describe,

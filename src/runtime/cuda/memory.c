@@ -44,6 +44,17 @@ xccl_pointer_kind xccl_cuda_locate(xccl_device *device, const void *pointer)
     return kind;
 }
 
+uint64_t xccl_cuda_identify(xccl_device *device, const void *pointer)
+{
+    unsigned long long id = 0;
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_BUFFER_ID;
+    void *value = &id;
+    xccl_visit visit = xccl_gpu_enter(xccl_gpu_of(device));
+    CUresult result = xccl_cu.PointerGetAttributes(1, &attribute, &value, xccl_cu_address(pointer));
+    (void)xccl_gpu_leave(&visit);
+    return result == CUDA_SUCCESS ? id : 0;
+}
+
 static xccl_status copy_and_wait(const xccl_gpu *gpu, void *to, const void *from, size_t bytes)
 {
     if (xccl_gpu_is_host_memory(gpu, to) && xccl_gpu_is_host_memory(gpu, from)) {

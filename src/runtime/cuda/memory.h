@@ -21,6 +21,7 @@ xccl_status xccl_gpu_pin(const xccl_mapping *mapping);
 xccl_status xccl_cuda_allocate(xccl_device *device, size_t bytes, bool on_host, xccl_mapping *out);
 void xccl_cuda_unmap(xccl_device *device, const xccl_mapping *mapping);
 xccl_pointer_kind xccl_cuda_locate(xccl_device *device, const void *pointer);
+uint64_t xccl_cuda_identify(xccl_device *device, const void *pointer);
 xccl_status xccl_cuda_copy(xccl_device *device, void *to, const void *from, size_t bytes);
 xccl_status xccl_cuda_fill(xccl_device *device, void *to, uint8_t value, size_t bytes);
 

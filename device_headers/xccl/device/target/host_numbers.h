@@ -35,14 +35,23 @@ XCCL_INLINE uint64_t xccl_double_to_bits(double value)
     return bits;
 }
 
+/* Where the CPU has a fused multiply-add, only a trip through memory keeps GCC from using it. */
+#ifdef __FP_FAST_FMAF
+#define XCCL_ROUNDED volatile
+#else
+#define XCCL_ROUNDED
+#endif
+
 XCCL_INLINE float xccl_float_multiply(float a, float b)
 {
-    return a * b;
+    XCCL_ROUNDED float product = a * b;
+    return product;
 }
 
 XCCL_INLINE double xccl_double_multiply(double a, double b)
 {
-    return a * b;
+    XCCL_ROUNDED double product = a * b;
+    return product;
 }
 
 /* Calls sqrtf, so a program that uses it links the math library. */
