@@ -24,7 +24,8 @@ typedef enum xccl_activity {
     XCCL_IN_SWITCH_ACCESS = 12,
     XCCL_IN_BULK_COPY = 13,
     XCCL_IN_COMPARISON = 14, /* the status block has both calls */
-    XCCL_IN_EMPTY_FLAG = 15  /* a wait for a packet with the flag 0 */
+    XCCL_IN_EMPTY_FLAG = 15, /* a wait for a packet with the flag 0 */
+    XCCL_IN_SIGNATURE = 16   /* the status block has the signatures of both calls */
 } xccl_activity;
 
 /* The first failure of a communicator's kernels. */
@@ -46,13 +47,28 @@ typedef struct xccl_call_text {
     uint64_t words[XCCL_CALL_TEXT_WORDS];
 } xccl_call_text;
 
-/* Pinned host memory. The device writes `device` and `calls`, the CPU the rest. */
+/* What all ranks must agree on in a collective call, small enough to travel with every one. */
+typedef union xccl_call_signature {
+    struct {
+        uint64_t count;
+        uint8_t collective; /* an xccl_collective */
+        int8_t dtype;       /* these are -1 where they do not apply */
+        int8_t op;
+        uint8_t blocks; /* this and `algorithm` only have to be equal */
+        uint16_t algorithm;
+        int16_t root;
+    } call;
+    uint64_t words[2];
+} xccl_call_signature;
+
+/* Pinned host memory. The device writes `device`, `calls` and `signatures`, the CPU the rest. */
 typedef struct xccl_status_block {
     xccl_device_failure device;
     uint32_t host_status; /* an xccl_status; anything but XCCL_OK ends every wait */
     uint32_t last_dead;   /* 1 more than the latest rank whose death was tolerated, or 0 */
     uint32_t reserved[14];
     xccl_call_text calls[2]; /* this rank's and the peer's, where they differ */
+    xccl_call_signature signatures[2];
     /* Ranks that have gone, and whose data has all arrived. */
     uint64_t departed[XCCL_MAX_RANKS / 64];
 } xccl_status_block;

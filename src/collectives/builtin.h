@@ -15,6 +15,7 @@ typedef struct xccl_builtins {
     xccl_mesh *mesh;
     xccl_kernel *kernels[XCCL_BUILTINS][XCCL_VARIANTS];
     xccl_kernel *regular[XCCL_BUILTINS][XCCL_VARIANTS]; /* faster where they apply, or NULL */
+    xccl_kernel *compare;
     xccl_arguments arguments; /* the handles stay; each launch fills in the rest */
 } xccl_builtins;
 
@@ -25,6 +26,11 @@ void xccl_builtins_release(xccl_builtins *builtins);
 /* Queues a valid call of more than 0 elements, on at most `blocks` unless that is 0. `number` names
  * it if it fails. */
 xccl_status xccl_builtins_launch(xccl_builtins *builtins, xccl_builtin builtin, uint32_t blocks,
-                                 const xccl_call *call, uint64_t number);
+                                 const xccl_call *call, const xccl_signed_call *compared,
+                                 uint64_t number);
+
+/* Queues a kernel that only compares the call. */
+xccl_status xccl_builtins_compare(xccl_builtins *builtins, const xccl_call *call,
+                                  const xccl_signed_call *compared, uint64_t number);
 
 #endif

@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+enum { WARP = 32, MOST_THREADS = 1024 };
+
 static xccl_variant variant_of(const xccl_call *call, uint32_t ranks)
 {
     if (!xccl_collective_reduces(xccl_collective_row_of(call->collective)))
@@ -77,8 +79,32 @@ static void locate_buffers(const xccl_builtins *builtins, xccl_arguments *argume
     arguments->shape = arguments->shape * 2 + flow->apart;
 }
 
+static void name_call(xccl_arguments *arguments, const xccl_call *call,
+                      const xccl_signed_call *compared, uint64_t number)
+{
+    arguments->compared = *compared;
+    arguments->call = number;
+    strncpy(arguments->label, xccl_collective_name(call->collective), sizeof arguments->label - 1);
+}
+
+xccl_status xccl_builtins_compare(xccl_builtins *builtins, const xccl_call *call,
+                                  const xccl_signed_call *compared, uint64_t number)
+{
+    name_call(&builtins->arguments, call, compared, number);
+    xccl_launch_config config = {
+        .struct_size = sizeof config,
+        .blocks = 1,
+        .threads = builtins->machine.gpu ? WARP : builtins->machine.host_threads,
+        .stream = call->stream,
+        .flags = builtins->capacity.early_blocks ? XCCL_LAUNCH_EARLY | XCCL_LAUNCH_NEXT_EARLY : 0,
+        .order = xccl_comm_order(builtins->comm),
+    };
+    return xccl_launch(builtins->compare, &config, &builtins->arguments);
+}
+
 xccl_status xccl_builtins_launch(xccl_builtins *builtins, xccl_builtin builtin, uint32_t blocks,
-                                 const xccl_call *call, uint64_t number)
+                                 const xccl_call *call, const xccl_signed_call *compared,
+                                 uint64_t number)
 {
     const xccl_collective_row *row = xccl_collective_row_of(call->collective);
     uint32_t ranks = builtins->machine.ranks;
@@ -89,8 +115,7 @@ xccl_status xccl_builtins_launch(xccl_builtins *builtins, xccl_builtin builtin, 
     if (builtin == XCCL_WINDOW || builtin == XCCL_SWITCH)
         locate_buffers(builtins, arguments);
     arguments->arithmetic = xccl_arithmetic_of(call, ranks);
-    arguments->call = number;
-    memcpy(arguments->label, row->name, sizeof arguments->label);
+    name_call(arguments, call, compared, number);
 
     xccl_capacity capacity = xccl_capacity_within(builtins->capacity, blocks);
     xccl_geometry geometry =
@@ -99,6 +124,9 @@ xccl_status xccl_builtins_launch(xccl_builtins *builtins, xccl_builtin builtin, 
     arguments->step = geometry.step;
     arguments->group_shift = geometry.group_shift;
     arguments->regular = is_regular(builtin, &arguments->flow, &geometry, ranks);
+    bool packets = builtin == XCCL_ONE_SHOT || builtin == XCCL_TWO_SHOT;
+    if (builtins->machine.gpu && packets && geometry.threads < MOST_THREADS)
+        geometry.threads += WARP; /* which has no data, and compares the call */
     xccl_launch_config config = {
         .struct_size = sizeof config,
         .blocks = geometry.blocks,

@@ -13,6 +13,7 @@ extern const xccl_kernel_code SUMS(xccl_switch), xccl_switch_any;
 extern const xccl_kernel_code SUMS(xccl_regular_one_shot), xccl_regular_one_shot_copy;
 extern const xccl_kernel_code SUMS(xccl_regular_two_shot);
 extern const xccl_kernel_code SUMS(xccl_regular_pipeline), xccl_regular_pipeline_copy;
+extern const xccl_kernel_code xccl_compare_calls;
 
 #define SUMS_OF(prefix) &prefix##_float32, &prefix##_float16, &prefix##_bfloat16
 static const xccl_kernel_code *const codes[XCCL_BUILTINS][XCCL_VARIANTS] = {
@@ -103,6 +104,8 @@ xccl_status xccl_builtins_create(xccl_comm *comm, xccl_builtins *builtins)
         status = load_kernels(xccl_comm_device(comm), codes, builtins->kernels);
     if (status == XCCL_OK && one_host)
         status = load_kernels(xccl_comm_device(comm), regular_codes, builtins->regular);
+    if (status == XCCL_OK && one_host)
+        status = xccl_kernel_load(xccl_comm_device(comm), &xccl_compare_calls, &builtins->compare);
     status = xccl_bootstrap_agree(xccl_comm_bootstrap(comm), status);
     if (status == XCCL_OK)
         status = agree_on_blocks(comm, &builtins->machine);
@@ -126,6 +129,7 @@ void xccl_builtins_release(xccl_builtins *builtins)
     xccl_mailbox_destroy(builtins->mailbox);
     xccl_mesh_destroy(builtins->mesh);
     xccl_free(builtins->arguments.scratch.mine);
+    xccl_kernel_unload(builtins->compare);
     for (int builtin = 0; builtin < XCCL_BUILTINS; builtin++) {
         for (int variant = 0; variant < XCCL_VARIANTS; variant++) {
             xccl_kernel_unload(builtins->kernels[builtin][variant]);

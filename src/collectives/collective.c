@@ -3,30 +3,24 @@
 #include <xccl/dtype.h>
 
 static const xccl_collective_row rows[] = {
-    [XCCL_ALLREDUCE] = {"allreduce", XCCL_EVERY_RANK, XCCL_EVERY_RANK, false},
-    [XCCL_ALLTOALL] = {"alltoall", XCCL_EVERY_RANK, XCCL_OWNER, true},
-    [XCCL_ALLGATHER] = {"allgather", XCCL_OWNER, XCCL_EVERY_RANK, false},
-    [XCCL_REDUCE_SCATTER] = {"reduce_scatter", XCCL_EVERY_RANK, XCCL_OWNER, false},
-    [XCCL_BROADCAST] = {"broadcast", XCCL_ROOT, XCCL_EVERY_RANK, false},
-    [XCCL_REDUCE] = {"reduce", XCCL_EVERY_RANK, XCCL_ROOT, false},
-    [XCCL_GATHER] = {"gather", XCCL_OWNER, XCCL_ROOT, false},
-    [XCCL_SCATTER] = {"scatter", XCCL_ROOT, XCCL_OWNER, false},
-    [XCCL_BARRIER] = {"barrier", XCCL_EVERY_RANK, XCCL_EVERY_RANK, false},
-    /* These have no flow; the rows give their names, and say that a peer stands in the root. */
-    [XCCL_SEND] = {"send", XCCL_ROOT, XCCL_ROOT, false},
-    [XCCL_RECV] = {"recv", XCCL_ROOT, XCCL_ROOT, false},
-    [XCCL_ALLTOALLV] = {"alltoallv", XCCL_EVERY_RANK, XCCL_EVERY_RANK, true},
+    [XCCL_ALLREDUCE] = {XCCL_EVERY_RANK, XCCL_EVERY_RANK, false},
+    [XCCL_ALLTOALL] = {XCCL_EVERY_RANK, XCCL_OWNER, true},
+    [XCCL_ALLGATHER] = {XCCL_OWNER, XCCL_EVERY_RANK, false},
+    [XCCL_REDUCE_SCATTER] = {XCCL_EVERY_RANK, XCCL_OWNER, false},
+    [XCCL_BROADCAST] = {XCCL_ROOT, XCCL_EVERY_RANK, false},
+    [XCCL_REDUCE] = {XCCL_EVERY_RANK, XCCL_ROOT, false},
+    [XCCL_GATHER] = {XCCL_OWNER, XCCL_ROOT, false},
+    [XCCL_SCATTER] = {XCCL_ROOT, XCCL_OWNER, false},
+    [XCCL_BARRIER] = {XCCL_EVERY_RANK, XCCL_EVERY_RANK, false},
+    /* These have no flow; the rows say that a peer stands in the root. */
+    [XCCL_SEND] = {XCCL_ROOT, XCCL_ROOT, false},
+    [XCCL_RECV] = {XCCL_ROOT, XCCL_ROOT, false},
+    [XCCL_ALLTOALLV] = {XCCL_EVERY_RANK, XCCL_EVERY_RANK, true},
 };
 
 const xccl_collective_row *xccl_collective_row_of(xccl_collective collective)
 {
     return (size_t)collective < sizeof rows / sizeof *rows ? &rows[collective] : NULL;
-}
-
-const char *xccl_collective_name(xccl_collective collective)
-{
-    const xccl_collective_row *row = xccl_collective_row_of(collective);
-    return row ? row->name : NULL;
 }
 
 bool xccl_collective_reduces(const xccl_collective_row *row)
@@ -83,7 +77,7 @@ xccl_call_note xccl_note_of(const xccl_call *call, uint64_t number)
     bool has_root = row->sources == XCCL_ROOT || row->sinks == XCCL_ROOT;
     xccl_call_note note = {
         .struct_size = sizeof note,
-        .name = row->name,
+        .name = xccl_collective_name(call->collective),
         .number = number,
         .count = call->count,
         .dtype = has_data ? (int32_t)call->dtype : XCCL_NOT_APPLICABLE,

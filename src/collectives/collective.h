@@ -10,7 +10,6 @@
 enum { XCCL_ROOT = -3 }; /* beside XCCL_EVERY_RANK and XCCL_OWNER */
 
 typedef struct xccl_collective_row {
-    char name[16];
     int32_t sources;
     int32_t sinks;
     bool apart;

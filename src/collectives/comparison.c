@@ -1,14 +1,10 @@
 #include "comparison.h"
 
-#include "kernels/compare.h"
-
 #include <xccl/xccl.h>
 
-extern const xccl_kernel_code xccl_compare_calls;
+enum { PACKET_BYTES = 16, WORDS = 2 };
 
-enum { THREADS = 64 };
-
-/* A rank that compared alone would wait for the others until the deadline. */
+/* Across hosts, a comparison of its own takes an exchange that all must make. */
 static xccl_status agree_on_setting(xccl_comm *comm, bool *is_on)
 {
     xccl_bootstrap *bootstrap = xccl_comm_bootstrap(comm);
@@ -28,56 +24,71 @@ static xccl_status agree_on_setting(xccl_comm *comm, bool *is_on)
     return status;
 }
 
-/* At once, since ranks in different calls would not meet in a first call's set-up. */
-static xccl_status reach_other_hosts(xccl_comm *comm, xccl_comparison *comparison)
+static xccl_status list_witnesses(xccl_comm *comm, xccl_comparison *comparison)
 {
-    int peers[XCCL_MAX_RANKS];
-    for (int peer = 0; peer < xccl_comm_size(comm); peer++)
-        peers[peer] = peer;
-    xccl_status status = xccl_pipes_connect(comparison->pipes, peers, (size_t)xccl_comm_size(comm));
-    if (status == XCCL_OK)
-        status = xccl_comm_proxy(comm, &comparison->proxy);
-    return xccl_bootstrap_agree(xccl_comm_bootstrap(comm), status);
+    const xccl_topology *topology = xccl_comm_topology(comm);
+    xccl_mailbox_handle mailbox;
+    xccl_mailbox_get_handle(comparison->mailbox, &mailbox);
+    xccl_witness witnesses[XCCL_MAX_LOCAL_RANKS] = {0};
+    for (int32_t step = 1; step < mailbox.size; step++) {
+        int32_t peer = (mailbox.rank + step) % mailbox.size;
+        witnesses[step - 1] = (xccl_witness){
+            .to = mailbox.inboxes[peer] + (size_t)mailbox.rank * WORDS * PACKET_BYTES,
+            .from = mailbox.inboxes[mailbox.rank] + (size_t)peer * WORDS * PACKET_BYTES,
+            .flag = 1,
+            .rank = topology->by_host[topology->host_start[topology->host] + peer]};
+    }
+    void *table = NULL;
+    xccl_status status = xccl_alloc(xccl_comm_device(comm), sizeof witnesses, &table);
+    comparison->call = (xccl_signed_call){.context = mailbox.context,
+                                          .witnesses = table,
+                                          .peers = (uint32_t)mailbox.size - 1,
+                                          .half = (uint32_t)mailbox.size * WORDS};
+    return status == XCCL_OK
+               ? xccl_memcpy(xccl_comm_device(comm), table, witnesses, sizeof witnesses)
+               : status;
 }
 
-xccl_status xccl_comparison_create(const xccl_exchange *exchange, xccl_comparison *comparison)
+xccl_status xccl_comparison_create(xccl_comm *comm, xccl_comparison *comparison)
 {
-    xccl_comm *comm = exchange->comm;
-    comparison->exchange = exchange;
-    bool is_on = false;
-    xccl_status status = agree_on_setting(comm, &is_on);
-    if (status != XCCL_OK || !is_on || xccl_comm_size(comm) == 1)
-        return status;
-
-    const xccl_pipe_shape shape = {
-        .lanes = 1, .slots = 2, .slot_bytes = 128, .words = XCCL_CALL_TEXT_WORDS};
-    const xccl_pipes_config config = {sizeof config, shape, shape};
-    status = xccl_kernel_load(xccl_comm_device(comm), &xccl_compare_calls, &comparison->kernel);
-    status = xccl_bootstrap_agree(xccl_comm_bootstrap(comm), status);
+    xccl_status status = agree_on_setting(comm, &comparison->comes_first);
     if (status == XCCL_OK)
-        status = xccl_pipes_create(comm, &config, &comparison->pipes);
-    if (status == XCCL_OK && xccl_comm_topology(comm)->hosts > 1)
-        status = reach_other_hosts(comm, comparison);
-    return status;
+        status = xccl_mailbox_create(comm, 1, WORDS, &comparison->mailbox);
+    if (status != XCCL_OK)
+        return status;
+    return xccl_bootstrap_agree(xccl_comm_bootstrap(comm), list_witnesses(comm, comparison));
 }
 
 void xccl_comparison_release(xccl_comparison *comparison)
 {
-    xccl_pipes_destroy(comparison->pipes);
-    xccl_kernel_unload(comparison->kernel);
+    xccl_mailbox_destroy(comparison->mailbox);
+    xccl_free(comparison->call.witnesses);
 }
 
-xccl_status xccl_comparison_launch(const xccl_comparison *comparison, const xccl_call_note *note,
-                                   xccl_stream stream)
+/* FNV-1a. Ranks need not have added their algorithms in the same order. */
+static uint32_t digest_of(const char *name)
 {
-    const xccl_comm *comm = comparison->exchange->comm;
-    xccl_compare_arguments arguments = {.context = xccl_comm_context(comm),
-                                        .pipes = xccl_pipes_table(comparison->pipes),
-                                        .number = note->number,
-                                        .rank = (uint32_t)xccl_comm_rank(comm),
-                                        .size = (uint32_t)xccl_comm_size(comm)};
-    xccl_call_note_describe(note, (char *)arguments.call.words, sizeof arguments.call);
-    xccl_launch_config config = xccl_exchange_grid(comparison->exchange, 1, THREADS, stream);
-    xccl_proxy_wake(comparison->proxy);
-    return xccl_launch(comparison->kernel, &config, &arguments);
+    uint32_t digest = 2166136261u;
+    for (; *name; name++)
+        digest = (digest ^ (uint8_t)*name) * 16777619u;
+    return digest;
+}
+
+xccl_call_signature xccl_signature_of(const xccl_call *call, const xccl_call_note *note,
+                                      const xccl_pick *pick)
+{
+    xccl_call_signature signature = {.call = {.count = note->count,
+                                              .collective = (uint8_t)call->collective,
+                                              .dtype = (int8_t)note->dtype,
+                                              .op = (int8_t)note->op,
+                                              .root = (int16_t)note->root}};
+    if (pick && pick->added) {
+        uint32_t digest = digest_of(pick->added->name);
+        signature.call.algorithm = (uint16_t)(digest >> 8 | 0x8000);
+        signature.call.blocks = (uint8_t)digest;
+    } else if (pick) {
+        signature.call.algorithm = (uint16_t)pick->builtin;
+        signature.call.blocks = (uint8_t)(pick->blocks < UINT8_MAX ? pick->blocks : UINT8_MAX);
+    }
+    return signature;
 }

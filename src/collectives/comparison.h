@@ -1,25 +1,24 @@
-/* XCCL_CHECK: ahead of each collective, a kernel sends the call to every rank and compares theirs.
- * Being in the stream, it also sees groups and each replay of a graph, and blocks no host. */
+/* What the ranks of a host need to compare their calls: see kernels/signature.h. Kernels compare,
+ * so groups and each replay of a graph are covered, and no host waits. */
 #ifndef XCCL_COLLECTIVES_COMPARISON_H
 #define XCCL_COLLECTIVES_COMPARISON_H
 
-#include "exchange/exchange.h"
+#include "algorithm_table.h"
 
 #include <xccl/report.h>
 
 typedef struct xccl_comparison {
-    const xccl_exchange *exchange;
-    xccl_kernel *kernel; /* NULL where calls are not compared */
-    xccl_pipes *pipes;   /* its own, since sends may be waiting in the others */
-    xccl_proxy *proxy;
+    xccl_mailbox *mailbox; /* only its memory is used */
+    xccl_signed_call call; /* the handle stays; each call fills in the signature */
+    bool comes_first;      /* XCCL_CHECK: in a kernel of its own, before any data moves */
 } xccl_comparison;
 
 /* All ranks call it, on a zeroed struct. Release that whether or not it succeeds. */
-xccl_status xccl_comparison_create(const xccl_exchange *exchange, xccl_comparison *comparison);
+xccl_status xccl_comparison_create(xccl_comm *comm, xccl_comparison *comparison);
 void xccl_comparison_release(xccl_comparison *comparison);
 
-/* Where the calls differ it fails the communicator, so that the kernels after it send nothing. */
-xccl_status xccl_comparison_launch(const xccl_comparison *comparison, const xccl_call_note *note,
-                                   xccl_stream stream);
+/* `pick` is NULL for a call that takes no algorithm. */
+xccl_call_signature xccl_signature_of(const xccl_call *call, const xccl_call_note *note,
+                                      const xccl_pick *pick);
 
 #endif

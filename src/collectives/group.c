@@ -221,8 +221,7 @@ static bool lacks_links(const kept_call *kept)
 {
     xccl_collectives *state = kept->state;
     return xccl_comm_topology(state->comm)->hosts > 1 && !state->network.links.proxy &&
-           kept->call.count > 0 && !xccl_is_exchange(kept->call.collective) &&
-           !xccl_algorithm_table_pick(&state->table, &state->builtins, &kept->call).added;
+           !xccl_is_transfer(kept->call.collective);
 }
 
 static xccl_status gather(part *mine, xccl_transfer *transfers)

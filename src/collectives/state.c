@@ -64,7 +64,7 @@ xccl_status xccl_collectives_attach(xccl_comm *comm)
     if (status == XCCL_OK && xccl_comm_topology(comm)->hosts > 1)
         status = xccl_network_create(&state->builtins, &state->network);
     if (status == XCCL_OK)
-        status = xccl_comparison_create(&state->exchange, &state->comparison);
+        status = xccl_comparison_create(comm, &state->comparison);
     if (status == XCCL_OK)
         status = xccl_comm_set_slot(comm, &slot_key, state, release);
     if (status != XCCL_OK)

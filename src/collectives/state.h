@@ -15,8 +15,8 @@ typedef struct xccl_collectives {
     xccl_algorithm_table table;
     xccl_builtins builtins;
     xccl_exchange exchange;
-    xccl_comparison comparison; /* zero without XCCL_CHECK */
-    xccl_network network;       /* zero on one host */
+    xccl_comparison comparison;
+    xccl_network network; /* zero on one host */
 } xccl_collectives;
 
 /* Fails if `comm` is NULL or has no collectives. `function` is for the message. */

@@ -9,15 +9,6 @@
 
 #include <inttypes.h>
 
-static xccl_status launch_pick(xccl_collectives *state, xccl_pick pick, const xccl_call *call)
-{
-    if (pick.added)
-        return pick.added->launch(pick.added->state, call);
-    if (xccl_comm_topology(state->comm)->hosts > 1)
-        return xccl_network_launch(&state->network, pick.builtin, call, state->calls);
-    return xccl_builtins_launch(&state->builtins, pick.builtin, pick.blocks, call, state->calls);
-}
-
 /* A launch as a trace sees it: a span of the calling thread around a span of the stream. */
 typedef struct traced_launch {
     const char *name;
@@ -51,15 +42,28 @@ static xccl_status admit(const xccl_collectives *state)
     return status == XCCL_OK ? XCCL_OK : xccl_comm_fail(state->comm, status);
 }
 
-/* Numbers a collective, notes it for the report, and lets the ranks compare it if they do. */
-static xccl_status introduce(xccl_collectives *state, const xccl_call *call, const char *algorithm)
+static bool spans_hosts(const xccl_collectives *state)
+{
+    return xccl_comm_topology(state->comm)->hosts > 1;
+}
+
+/* Numbers and signs a collective, and notes it for the report. Unless the call's own kernel
+ * compares it, a kernel ahead of that does. */
+static xccl_status introduce(xccl_collectives *state, const xccl_call *call, const xccl_pick *pick,
+                             bool compares_itself, xccl_signed_call *compared)
 {
     xccl_call_note note = xccl_note_of(call, ++state->calls);
-    note.algorithm = algorithm;
+    note.algorithm = pick ? xccl_pick_name(*pick) : NULL;
     xccl_comm_note_call(state->comm, &note);
-    return state->comparison.kernel
-               ? xccl_comparison_launch(&state->comparison, &note, call->stream)
-               : XCCL_OK;
+    *compared = state->comparison.call;
+    compared->signature = xccl_signature_of(call, &note, pick);
+    if ((compares_itself && !state->comparison.comes_first) || xccl_comm_size(state->comm) == 1)
+        return XCCL_OK;
+    xccl_status status =
+        spans_hosts(state) ? xccl_network_compare(&state->network, call, compared, state->calls)
+                           : xccl_builtins_compare(&state->builtins, call, compared, state->calls);
+    compared->peers = 0;
+    return status;
 }
 
 static void note_transfers(xccl_collectives *state, const xccl_transfer *transfers, size_t count)
@@ -79,25 +83,34 @@ static void note_transfers(xccl_collectives *state, const xccl_transfer *transfe
 
 static xccl_status launch(xccl_collectives *state, const xccl_call *call)
 {
-    if (call->count == 0)
-        return introduce(state, call, NULL);
+    xccl_signed_call compared;
+    if (call->count == 0) /* the other ranks' may not be empty */
+        return introduce(state, call, NULL, false, &compared);
     xccl_pick pick = xccl_algorithm_table_pick(&state->table, &state->builtins, call);
-    xccl_status status = introduce(state, call, xccl_pick_name(pick));
+    xccl_status status = introduce(state, call, &pick, !pick.added, &compared);
     if (status != XCCL_OK)
         return status;
     if (xccl_log_enabled(XCCL_LOG_DEBUG))
         xccl_log(XCCL_LOG_DEBUG, "rank %d call %" PRIu64 ": %s of %zu %s by %s",
                  xccl_comm_rank(state->comm), state->calls, xccl_collective_name(call->collective),
                  call->count, xccl_dtype_name(call->dtype), xccl_pick_name(pick));
-    return launch_pick(state, pick, call);
+    if (pick.added)
+        return pick.added->launch(pick.added->state, call);
+    if (spans_hosts(state))
+        return xccl_network_launch(&state->network, pick.builtin, call, &compared, state->calls);
+    return xccl_builtins_launch(&state->builtins, pick.builtin, pick.blocks, call, &compared,
+                                state->calls);
 }
 
 static xccl_status launch_alltoallv(xccl_collectives *state, const xccl_call *call)
 {
-    xccl_status status = introduce(state, call, NULL);
+    xccl_signed_call compared;
+    xccl_status status = introduce(state, call, NULL, !spans_hosts(state), &compared);
     if (status == XCCL_OK)
         status = xccl_exchange_reach(&state->exchange, NULL, 0, true, xccl_pipes_connect);
-    return status == XCCL_OK ? xccl_alltoallv_launch(&state->exchange, call, state->calls) : status;
+    return status == XCCL_OK
+               ? xccl_alltoallv_launch(&state->exchange, call, &compared, state->calls)
+               : status;
 }
 
 xccl_status xccl_collective_launch(xccl_collectives *state, const xccl_call *call)
@@ -131,9 +144,6 @@ xccl_status xccl_collectives_transfer(xccl_collectives *state, const xccl_transf
 
 static xccl_status dispatch(xccl_collectives *state, const xccl_call *call)
 {
-    /* An empty call is compared too: the other ranks' may not be empty. */
-    if (call->count == 0 && !xccl_is_exchange(call->collective) && !state->comparison.kernel)
-        return xccl_comm_status(state->comm);
     if (xccl_group_is_open()) {
         xccl_status status = admit(state);
         return status == XCCL_OK ? xccl_group_keep(state, call) : status;

@@ -14,23 +14,24 @@ static xccl_status check_numbers(const xccl_collective_row *row, const xccl_call
 {
     size_t element = xccl_dtype_size(call->dtype);
     if (element == 0)
-        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: unknown dtype %d", row->name,
-                         (int)call->dtype);
+        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: unknown dtype %d",
+                         xccl_collective_name(call->collective), (int)call->dtype);
     if (!xccl_op_name(call->op))
-        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: unknown operation %d", row->name,
-                         (int)call->op);
+        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: unknown operation %d",
+                         xccl_collective_name(call->collective), (int)call->op);
     if (call->flags & ~(uint64_t)(XCCL_CALL_ALLOW_LOSSY | XCCL_CALL_MAY_OVERWRITE))
-        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: unknown flags in %#" PRIx64, row->name,
-                         call->flags);
+        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: unknown flags in %#" PRIx64,
+                         xccl_collective_name(call->collective), call->flags);
     if (call->root < 0 || call->root >= size)
-        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: %s %d is not one of the %d ranks", row->name,
+        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: %s %d is not one of the %d ranks",
+                         xccl_collective_name(call->collective),
                          xccl_is_transfer(call->collective) ? "peer" : "root", call->root, size);
     uint64_t shards = xccl_collective_counts_shards(row) ? (uint64_t)size : 1;
     uint64_t bytes = 0;
     if (__builtin_mul_overflow(call->count, element * shards, &bytes) || bytes > most_bytes)
-        return xccl_fail(XCCL_INVALID_ARGUMENT,
-                         "%s: a count of %zu %s overflows the size of a buffer", row->name,
-                         call->count, xccl_dtype_name(call->dtype));
+        return xccl_fail(
+            XCCL_INVALID_ARGUMENT, "%s: a count of %zu %s overflows the size of a buffer",
+            xccl_collective_name(call->collective), call->count, xccl_dtype_name(call->dtype));
     return XCCL_OK;
 }
 
@@ -85,7 +86,7 @@ xccl_status xccl_call_read(const xccl_comm *comm, const xccl_call *given, xccl_c
     }
     status = check_numbers(row, &call, xccl_comm_size(comm));
     if (status == XCCL_OK && call.collective != XCCL_BARRIER && !xccl_is_exchange(call.collective))
-        status = check_table(comm, row->name);
+        status = check_table(comm, xccl_collective_name(call.collective));
     if (status == XCCL_OK)
         *out = call;
     return status;

@@ -2,11 +2,8 @@
 
 #include "core/comm.h"
 
-#include <xccl/dtype.h>
 #include <xccl/struct_size.h>
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 _Static_assert(sizeof(xccl_call_note) % sizeof(uint64_t) == 0, "a note is whole words");
@@ -43,26 +40,4 @@ size_t xccl_history_read(const xccl_history *history, xccl_call_note notes[XCCL_
             memcpy(&notes[count++], words, sizeof words);
     }
     return count;
-}
-
-xccl_status xccl_call_note_describe(const xccl_call_note *note, char *text, size_t capacity)
-{
-    xccl_call_note copy;
-    xccl_status status = xccl_struct_read("xccl_call_note", note, &copy, sizeof copy);
-    if (status != XCCL_OK)
-        return status;
-    if (!copy.name || !text)
-        return xccl_fail_null(__func__, text ? "the note or its name" : "text");
-    const char *dtype = copy.dtype < 0 ? NULL : xccl_dtype_name((xccl_dtype)copy.dtype);
-    const char *op = copy.op < 0 ? NULL : xccl_op_name((xccl_op)copy.op);
-    char elements[48] = "";
-    char rank[24] = "";
-    if (dtype)
-        snprintf(elements, sizeof elements, " of %" PRIu64 " %s", copy.count, dtype);
-    if (copy.root >= 0)
-        snprintf(rank, sizeof rank, ", root %d", (int)copy.root);
-    else if (copy.peer >= 0)
-        snprintf(rank, sizeof rank, ", peer %d", (int)copy.peer);
-    snprintf(text, capacity, "%s%s%s%s%s", copy.name, elements, op ? ", " : "", op ? op : "", rank);
-    return XCCL_OK;
 }

@@ -1,9 +1,12 @@
 #include "platform/failure_text.h"
 
+#include "platform/call_text.h"
+
 #include <xccl/error.h>
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 static const char *activity_name(uint32_t activity)
 {
@@ -17,6 +20,7 @@ static const char *activity_name(uint32_t activity)
         [XCCL_IN_FLUSH] = "a flush",
         [XCCL_IN_BULK_COPY] = "a bulk copy",
         [XCCL_IN_COMPARISON] = "a collective",
+        [XCCL_IN_SIGNATURE] = "a collective",
         [XCCL_IN_PIPE_WAIT] = "a wait on a pipe",
     };
     bool known = activity < sizeof names / sizeof *names && names[activity];
@@ -150,4 +154,22 @@ void xccl_failure_describe_comparison(const xccl_device_failure *failure, int ra
              "the same calls in the same order",
              place, rank, longest, (const char *)calls[0].words, (int)failure->peer, longest,
              (const char *)calls[1].words);
+}
+
+void xccl_failure_describe_signatures(const xccl_device_failure *failure, int rank,
+                                      const xccl_call_signature signatures[2], char *out,
+                                      size_t capacity)
+{
+    xccl_call_text calls[2] = {xccl_signature_text(&signatures[0]),
+                               xccl_signature_text(&signatures[1])};
+    if (memcmp(&calls[0], &calls[1], sizeof *calls) != 0) {
+        xccl_failure_describe_comparison(failure, rank, calls, out, capacity);
+        return;
+    }
+    char place[64];
+    describe_place(failure, place, sizeof place);
+    snprintf(out, capacity,
+             "the ranks differ in %s: ranks %d and %d both called %s, but chose different "
+             "algorithms or numbers of blocks; all must add, force and tune algorithms alike",
+             place, rank, (int)failure->peer, (const char *)calls[0].words);
 }

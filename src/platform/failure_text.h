@@ -16,6 +16,11 @@ void xccl_failure_describe_comparison(const xccl_device_failure *failure, int ra
 void xccl_failure_describe_death(const xccl_device_failure *wait, int rank, char *out,
                                  size_t capacity);
 
+/* A failure in XCCL_IN_SIGNATURE, with the signatures of `rank` and its peer. */
+void xccl_failure_describe_signatures(const xccl_device_failure *failure, int rank,
+                                      const xccl_call_signature signatures[2], char *out,
+                                      size_t capacity);
+
 /* What was waited for, without the outcome. False if the failure did not end a wait. */
 bool xccl_failure_describe_wait(const xccl_device_failure *wait, char *out, size_t capacity);
 

@@ -133,7 +133,7 @@ static const xccl_setting_row rows[] = {
      0,
      0},
     {{"XCCL_CHECK", SWITCH_VALUES, "0",
-      "Let the ranks compare each collective call, and fail where they differ.", false},
+      "Compare the ranks' calls before any data moves, and not while it does.", false},
      XCCL_SETTING_SWITCH,
      0,
      0},

@@ -71,6 +71,11 @@ static void describe_device_failure(xccl_health *health)
                                          sizeof health->message);
         return;
     }
+    if (copy.activity == XCCL_IN_SIGNATURE) {
+        xccl_failure_describe_signatures(&copy, health->rank, health->block->signatures,
+                                         health->message, sizeof health->message);
+        return;
+    }
     xccl_health_describe(health, &copy, health->message, sizeof health->message);
     size_t length = strlen(health->message);
     if (copy.status == XCCL_TIMED_OUT && health->hint)

@@ -351,7 +351,7 @@ MP_CASE(rows_of_another_size_are_an_error, .fewest_ranks = 2)
     exchange *state = open_exchange(test, test->rank == 1 ? 8 : 12, 4, 64);
     state->counts[0][1] = 1;
     load(state);
-    expect_failure_on_rank_1(state, XCCL_MISMATCH, "which sent 12");
+    expect_failure_on_rank_1(state, XCCL_MISMATCH, "alltoallv in rows of 12 uint8");
 }
 
 MP_CASE(a_message_left_waiting_is_an_error, .fewest_ranks = 2, .parameters = 2)

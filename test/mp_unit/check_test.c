@@ -1,9 +1,12 @@
-/* XCCL_CHECK: ranks that differ in a call all fail, and are told both calls. */
+/* Ranks that differ in a call all fail, and are told both calls. */
 #include "collective_batch.h"
 
 enum { COUNT = 1024, PLAIN = 0, GROUP, GRAPH, GRAPH_IN_WINDOWS, WAYS };
 
-#define CHECKED .environment = "XCCL_CHECK=1 XCCL_NET=tcp"
+#define PLAINLY .environment = "XCCL_CHECK=0 XCCL_NET=tcp"
+#define AHEAD .environment = "XCCL_CHECK=1 XCCL_NET=tcp"
+
+static const uint64_t no_counts[XCCL_MAX_LOCAL_RANKS];
 
 typedef struct side {
     batch_trial trial;
@@ -19,12 +22,23 @@ typedef struct side {
 /* The second is what the last rank calls. */
 static const side pairs[][2] = {
     {USUAL, SUM_OF(1000, XCCL_FLOAT32, "1000 float32")},
+    {SUM_OF(200, XCCL_FLOAT32, "200 float32"), SUM_OF(136, XCCL_FLOAT32, "136 float32")},
+    {SUM_OF(200, XCCL_FLOAT32, "200 float32"), SUM_OF(3, XCCL_FLOAT32, "3 float32")},
+    {SUM_OF(8, XCCL_FLOAT32, "8 float32"), SUM_OF(8, XCCL_INT32, "8 int32")},
+    {SUM_OF(0, XCCL_FLOAT32, "0 float32"), SUM_OF(8, XCCL_FLOAT32, "8 float32")},
+    {SUM_OF(1 << 20, XCCL_FLOAT32, "1048576 float32"), SUM_OF(8, XCCL_FLOAT32, "8 float32")},
+    {SUM_OF(1 << 20, XCCL_FLOAT32, "1048576 float32"),
+     SUM_OF(1 << 20, XCCL_INT32, "1048576 int32")},
+    {SUM_OF(1 << 20, XCCL_FLOAT32, "1048576 float32"),
+     SUM_OF(3 << 19, XCCL_FLOAT32, "1572864 float32")},
     {USUAL, SUM_OF(COUNT, XCCL_BFLOAT16, "1024 bfloat16")},
     {USUAL, SUM_OF(0, XCCL_FLOAT32, "0 float32")},
     {USUAL, {{XCCL_ALLGATHER, XCCL_FLOAT32, .count = COUNT}, "allgather of 1024 float32"}},
     {USUAL, {{XCCL_ALLREDUCE, XCCL_FLOAT32, XCCL_MAX, .count = COUNT}, "1024 float32, max"}},
     {{{XCCL_BROADCAST, XCCL_INT8, .count = 200000}, "broadcast of 200000 int8, root 0"},
      {{XCCL_BROADCAST, XCCL_INT8, .count = 200000, .root = 1}, "int8, root 1"}},
+    {{{XCCL_BROADCAST, XCCL_INT8, .count = 16}, "broadcast of 16 int8, root 0"},
+     {{XCCL_BROADCAST, XCCL_INT8, .count = 16, .root = 1}, "int8, root 1"}},
 };
 
 /* Whoever finds the difference first tells the others, who may hear before they have looked. */
@@ -101,16 +115,101 @@ static void make_different_calls(const mp_test *test, const side pair[2], int wa
     mp_release(comm);
 }
 
-MP_CASE(calls_that_differ_fail_on_all_ranks, .layouts = "3 2+1", .fewest_ranks = 2, CHECKED,
+MP_CASE(calls_that_differ_fail_on_all_ranks, .layouts = "4 2+1 1+1+1+1", .fewest_ranks = 2, PLAINLY,
         .parameters = WAYS, .flags = MP_NO_COMM)
 {
     for (size_t i = 0; i < MP_COUNT(pairs); i++) {
-        mp_note("%s", pairs[i][1].words);
+        mp_note("%s against %s", pairs[i][0].words, pairs[i][1].words);
         make_different_calls(test, pairs[i], test->parameter);
     }
 }
 
-MP_CASE(graphs_are_compared_as_they_are_replayed, .layouts = "2 1+1", .fewest_ranks = 2, CHECKED)
+MP_CASE(calls_that_are_compared_ahead_leave_their_buffers_alone, .layouts = "3 2+1",
+        .fewest_ranks = 2, AHEAD)
+{
+    float given[8];
+    for (int i = 0; i < 8; i++)
+        given[i] = (float)(8 * test->rank + i);
+    float *buffer = mp_buffer(sizeof given);
+    mp_copy(buffer, given, sizeof given);
+    mp_barrier();
+    xccl_allreduce(test->comm, buffer, buffer, 8, XCCL_FLOAT32, test->rank ? XCCL_SUM : XCCL_MAX,
+                   test->stream);
+    expect_both(test, test->comm, "8 float32, sum", "8 float32, max");
+    float after[8];
+    mp_copy(after, buffer, sizeof after);
+    for (int i = 0; i < 8; i++)
+        mp_check(after[i] == given[i]);
+}
+
+MP_CASE(ranks_that_force_different_algorithms_are_told_so, .layouts = "3 1+1+1", .fewest_ranks = 3,
+        PLAINLY)
+{
+    size_t bytes;
+    xccl_call call = call_of(test, &pairs[0][0].trial, &bytes);
+    mp_ok(xccl_algorithm_force(test->comm, test->rank ? "one_shot" : "pipeline"));
+    mp_barrier();
+    xccl_submit(test->comm, &call);
+    expect_both(test, test->comm, pairs[0][0].words, "chose different algorithms");
+}
+
+static bool accepts_all(void *state, const xccl_call *call)
+{
+    return state && call;
+}
+
+static xccl_status launch_nothing(void *state, const xccl_call *call)
+{
+    (void)state;
+    (void)call;
+    return XCCL_OK;
+}
+
+MP_CASE(added_algorithms_are_compared_too, .layouts = "3 2+1", .fewest_ranks = 2, PLAINLY)
+{
+    xccl_algorithm idle = {.struct_size = sizeof idle,
+                           .name = "idle",
+                           .state = test->comm,
+                           .accepts = accepts_all,
+                           .launch = launch_nothing};
+    mp_ok(xccl_algorithm_add(test->comm, &idle));
+    size_t bytes;
+    xccl_call call = call_of(test, &pairs[0][test->rank == 0].trial, &bytes);
+    mp_barrier();
+    xccl_submit(test->comm, &call);
+    expect_both(test, test->comm, pairs[0][0].words, pairs[0][1].words);
+}
+
+MP_CASE(an_empty_call_takes_its_number, .layouts = "2 1+1", .fewest_ranks = 2, PLAINLY)
+{
+    size_t bytes;
+    xccl_call call = call_of(test, &pairs[0][test->rank == 0].trial, &bytes);
+    mp_ok(xccl_allreduce(test->comm, NULL, NULL, 0, XCCL_FLOAT32, XCCL_SUM, test->stream));
+    mp_ok(xccl_comm_synchronize(test->comm, test->stream));
+    mp_barrier();
+    xccl_submit(test->comm, &call);
+    expect_both(test, test->comm, "allreduce (call 2)", pairs[0][1].words);
+}
+
+MP_CASE(an_alltoallv_differs_from_any_other_call, .layouts = "3 2+1", .fewest_ranks = 2, PLAINLY)
+{
+    uint64_t *zeros = mp_buffer(sizeof no_counts);
+    mp_copy(zeros, no_counts, sizeof no_counts);
+    xccl_alltoallv_layout layout = {.struct_size = sizeof layout,
+                                    .send_counts = zeros,
+                                    .send_offsets = zeros,
+                                    .received_counts = mp_buffer(sizeof no_counts)};
+    size_t bytes;
+    xccl_call call = call_of(test, &pairs[0][0].trial, &bytes);
+    mp_barrier();
+    if (test->rank == 0)
+        xccl_alltoallv(test->comm, NULL, NULL, &layout, XCCL_INT32, test->stream);
+    else
+        xccl_submit(test->comm, &call);
+    expect_both(test, test->comm, "alltoallv in rows of 1 int32", pairs[0][0].words);
+}
+
+MP_CASE(graphs_are_compared_as_they_are_replayed, .layouts = "2 1+1", .fewest_ranks = 2, PLAINLY)
 {
     xccl_graph *graphs[2];
     for (int i = 0; i < 2; i++) {
@@ -126,22 +225,21 @@ MP_CASE(graphs_are_compared_as_they_are_replayed, .layouts = "2 1+1", .fewest_ra
     expect_both(test, test->comm, pairs[0][0].words, pairs[0][1].words);
 }
 
-MP_CASE(an_alltoallv_is_compared_by_its_rows, .layouts = "2 1+1", .fewest_ranks = 2, CHECKED)
+MP_CASE(an_alltoallv_is_compared_by_its_rows, .layouts = "2 1+1", .fewest_ranks = 2, PLAINLY)
 {
-    const uint64_t none[XCCL_MAX_LOCAL_RANKS] = {0};
-    uint64_t *zeros = mp_buffer(sizeof none);
-    mp_copy(zeros, none, sizeof none);
+    uint64_t *zeros = mp_buffer(sizeof no_counts);
+    mp_copy(zeros, no_counts, sizeof no_counts);
     xccl_alltoallv_layout layout = {.struct_size = sizeof layout,
                                     .row_elements = test->rank ? 7 : 9,
                                     .send_counts = zeros,
                                     .send_offsets = zeros,
-                                    .received_counts = mp_buffer(sizeof none)};
+                                    .received_counts = mp_buffer(sizeof no_counts)};
     mp_barrier();
     xccl_alltoallv(test->comm, NULL, NULL, &layout, XCCL_INT32, test->stream);
     expect_both(test, test->comm, "alltoallv in rows of 7 int32", "alltoallv in rows of 9 int32");
 }
 
-MP_CASE(equal_calls_pass, .layouts = "1 3 2+1", CHECKED)
+MP_CASE(equal_calls_pass_when_compared_ahead, .layouts = "1 3 2+1", AHEAD)
 {
     call_batch *batch = batch_create(test, test->comm, MIB);
     batch_add_sweep(batch, (batch_trial){.dtype = XCCL_BFLOAT16, .count = 129});

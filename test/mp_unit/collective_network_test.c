@@ -49,7 +49,7 @@ MP_CASE(the_most_hosts_and_the_largest_host, .layouts = "65", .parameters = 2, .
 }
 
 /* What this rank sends over the network in one call. */
-static uint64_t traffic_of(call_batch *batch, xccl_collective collective, size_t count)
+static uint64_t all_traffic_of(call_batch *batch, xccl_collective collective, size_t count)
 {
     xccl_transport network = xccl_comm_topology(batch->comm)->network;
     uint64_t before = xccl_comm_traffic(batch->comm, network);
@@ -59,6 +59,14 @@ static uint64_t traffic_of(call_batch *batch, xccl_collective collective, size_t
                                    .in_place = batch->test->rank % 2});
     batch_run(batch);
     return xccl_comm_traffic(batch->comm, network) - before;
+}
+
+/* Less the call's signature, which is all that an empty call sends. */
+static uint64_t traffic_of(call_batch *batch, xccl_collective collective, size_t count)
+{
+    uint64_t signatures = all_traffic_of(batch, collective, 0);
+    mp_check(signatures <= 16 * (uint64_t)xccl_comm_size(batch->comm));
+    return all_traffic_of(batch, collective, count) - signatures;
 }
 
 static uint64_t sum_over_ranks(const mp_test *test, uint64_t mine)

@@ -54,6 +54,25 @@ XCCL_OUTLINE void xccl_record_mismatch(xccl_context *context, int32_t peer,
     xccl_local_raise(&context->failed);
 }
 
+/* The same for a call's signature and the two words of the peer's. The host finds the text. */
+XCCL_OUTLINE void xccl_record_signatures(xccl_context *context, int32_t peer,
+                                         const xccl_call_signature *ours, uint64_t first,
+                                         uint64_t second)
+{
+    if (xccl_local_raise(&context->claimed)) {
+        xccl_status_block *block = context->status;
+        block->signatures[0].words[0] = ours->words[0];
+        block->signatures[0].words[1] = ours->words[1];
+        block->signatures[1].words[0] = first;
+        block->signatures[1].words[1] = second;
+        block->device.activity = XCCL_IN_SIGNATURE;
+        block->device.peer = peer;
+        /* Pairs with the host's acquiring load of the status. */
+        xccl_store_release32(&block->device.status, XCCL_MISMATCH);
+    }
+    xccl_local_raise(&context->failed);
+}
+
 /* Whether [offset, offset + bytes) lies below `limit`. Fails the communicator if not. */
 XCCL_INLINE bool xccl_check_range(xccl_context *context, int32_t peer, uint64_t offset,
                                   uint64_t bytes, uint64_t limit)

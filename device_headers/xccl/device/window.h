@@ -62,13 +62,9 @@ XCCL_OUTLINE_HELPER void xccl_window_withdraw(xccl_round round, uint32_t items, 
     xccl_fence();
 }
 
-/* Tells the same block of each rank where two buffers lie, from xccl_window_find, and learns where
- * theirs do. It takes a whole round, and orders accesses as an xccl_mesh_barrier does.
- *
- * True if all buffers lie in windows that all ranks still hold, and all passed the same `shape`,
- * such as the size of the call. Blocks of one number get the same answer on all ranks, unless
- * `round->ok` has become false. */
-XCCL_INLINE bool xccl_window_share(xccl_round *round, const xccl_window_table *table,
+/* The first half of xccl_window_share, which waits for no peer. Other sends and waits may stand
+ * between the halves. */
+XCCL_INLINE void xccl_window_offer(xccl_round *round, const xccl_window_table *table,
                                    const xccl_window_place places[2], uint64_t shape,
                                    xccl_window_peers *peers, xccl_team team)
 {
@@ -84,7 +80,12 @@ XCCL_INLINE bool xccl_window_share(xccl_round *round, const xccl_window_table *t
         uint64_t word = index < 2 ? (uintptr_t)peers->buffers[index][peer] : peers->digest;
         xccl_round_send(round, (int32_t)peer, index, peers->registered ? word : 0);
     }
+}
 
+/* The second half, which gives the answer. */
+XCCL_INLINE bool xccl_window_accept(xccl_round *round, xccl_window_peers *peers, xccl_team team)
+{
+    uint32_t items = XCCL_WINDOW_SHARE_WORDS * (uint32_t)round->mailbox->size;
     bool usable = true;
     bool aligned = true;
     XCCL_NO_UNROLL
@@ -105,6 +106,20 @@ XCCL_INLINE bool xccl_window_share(xccl_round *round, const xccl_window_table *t
         return usable;
     xccl_window_withdraw(*round, items, team);
     return false;
+}
+
+/* Tells the same block of each rank where two buffers lie, from xccl_window_find, and learns where
+ * theirs do. It takes a whole round, and orders accesses as an xccl_mesh_barrier does.
+ *
+ * True if all buffers lie in windows that all ranks still hold, and all passed the same `shape`,
+ * such as the size of the call. Blocks of one number get the same answer on all ranks, unless
+ * `round->ok` has become false. */
+XCCL_INLINE bool xccl_window_share(xccl_round *round, const xccl_window_table *table,
+                                   const xccl_window_place places[2], uint64_t shape,
+                                   xccl_window_peers *peers, xccl_team team)
+{
+    xccl_window_offer(round, table, places, shape, peers, team);
+    return xccl_window_accept(round, peers, team);
 }
 
 #endif

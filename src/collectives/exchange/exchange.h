@@ -86,6 +86,7 @@ xccl_status xccl_transfers_prepare(const xccl_comm *comm, xccl_transfer *transfe
 /* These queue checked calls whose pipes exist. `number` names them if they fail. */
 xccl_status xccl_transfers_launch(xccl_exchange *exchange, const xccl_transfer *transfers,
                                   size_t count, uint64_t number);
-xccl_status xccl_alltoallv_launch(xccl_exchange *exchange, const xccl_call *call, uint64_t number);
+xccl_status xccl_alltoallv_launch(xccl_exchange *exchange, const xccl_call *call,
+                                  const xccl_signed_call *compared, uint64_t number);
 
 #endif

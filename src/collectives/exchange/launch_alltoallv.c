@@ -34,7 +34,8 @@ static void offer_mailbox(const xccl_exchange *exchange, xccl_alltoallv_argument
     arguments->verdicts = exchange->verdicts;
 }
 
-xccl_status xccl_alltoallv_launch(xccl_exchange *exchange, const xccl_call *call, uint64_t number)
+xccl_status xccl_alltoallv_launch(xccl_exchange *exchange, const xccl_call *call,
+                                  const xccl_signed_call *compared, uint64_t number)
 {
     const xccl_alltoallv_layout *layout = call->layout;
     uint32_t size = (uint32_t)xccl_comm_size(exchange->comm);
@@ -67,6 +68,7 @@ xccl_status xccl_alltoallv_launch(xccl_exchange *exchange, const xccl_call *call
         .crew_shift = xccl_exchange_crew_shift(exchange, config.threads, size),
         .lanes = lanes,
         .flushes = exchange->flushes,
+        .compared = *compared,
     };
     if (exchange->mailbox)
         offer_mailbox(exchange, &arguments);

@@ -2,7 +2,7 @@
 #ifndef XCCL_COLLECTIVES_KERNELS_FLOW_H
 #define XCCL_COLLECTIVES_KERNELS_FLOW_H
 
-#include "arguments.h"
+#include "signature.h"
 
 #include <xccl/device/all.h>
 
@@ -65,8 +65,27 @@ XCCL_INLINE uint64_t scalar_of(const xccl_arithmetic *arithmetic)
 /* Ends a kernel. One that was not `healthy` when it began is not to blame for the failure. */
 XCCL_INLINE void conclude(const xccl_arguments *call, bool healthy, bool ok)
 {
+    if (!ok)
+        xccl_give_up(call->mailbox.context);
     if (healthy && !ok)
         xccl_blame(call->mailbox.context, call->label, call->call);
+}
+
+/* Verifies the call in its first round, between the sends and the receives. */
+XCCL_INLINE void verify_in_round(const xccl_arguments *call, xccl_round *round, xccl_team team)
+{
+    if (!verify_call(&call->compared, team))
+        round->ok = false;
+}
+
+/* xccl_window_share, with the comparison of the call in the same trip. */
+XCCL_INLINE bool share_buffers(const xccl_arguments *call, xccl_round *round,
+                               xccl_window_peers *peers, xccl_team team)
+{
+    announce_call(&call->compared, team);
+    xccl_window_offer(round, call->windows, call->places, call->shape, peers, team);
+    verify_in_round(call, round, team);
+    return xccl_window_accept(round, peers, team);
 }
 
 /* `body` is void (const xccl_arguments *, xccl_reduction, xccl_team). */

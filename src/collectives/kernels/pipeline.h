@@ -92,20 +92,25 @@ XCCL_INLINE bool take_turns(const xccl_arguments *call, xccl_reduction reduction
     return false;
 }
 
-XCCL_INLINE void pipeline(const xccl_arguments *call, xccl_reduction reduction, xccl_team team)
+/* `compares`, a constant, is false where the caller has compared the call. */
+XCCL_INLINE void pipeline(const xccl_arguments *call, xccl_reduction reduction, bool compares,
+                          xccl_team team)
 {
     const xccl_mesh_handle *mesh = &call->scratch.mesh;
     pipeline_lists *lists = (pipeline_lists *)xccl_shared_memory(team);
     /* After a failed barrier a late peer may still be reading the half that would be written. */
     bool failed = xccl_failed(mesh->context);
+    if (compares)
+        announce_call(&call->compared, team);
     pipeline_turn turn = first_turn(call, team);
     XCCL_NO_UNROLL
     for (int32_t peer = (int32_t)team.thread; peer < mesh->size; peer += (int32_t)team.threads)
         lists->scratch[peer] = mesh->to[peer].remote;
     list_ends(call, reduction, turn, lists, team);
-    if (!xccl_block_all(!failed, team))
-        return;
-    conclude(call, true, take_turns(call, reduction, turn, lists, team));
+    bool healthy = xccl_block_all(!failed, team);
+    conclude(call, healthy,
+             healthy && take_turns(call, reduction, turn, lists, team) &&
+                 (!compares || verify_call(&call->compared, team)));
 }
 
 #endif

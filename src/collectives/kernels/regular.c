@@ -26,15 +26,20 @@ XCCL_INLINE void load_words(const xccl_flow *flow, int32_t hops, int32_t ranks, 
     }
 }
 
-XCCL_INLINE void exchange_words(const xccl_arguments *call, xccl_reduction reduction, int32_t hops,
-                                int32_t ranks, xccl_round *round, uint32_t offset, uint32_t index,
-                                uint64_t *words)
+XCCL_INLINE void send_words(const xccl_flow *flow, int32_t hops, int32_t ranks, xccl_round *round,
+                            uint32_t index, const uint64_t *words)
 {
-    const xccl_flow *flow = &call->flow;
     if (scatters(flow, hops))
         xccl_round_send_each(round, ranks, index, words);
     else
         send_to_all(round, ranks, index, words[0]);
+}
+
+XCCL_INLINE void finish_words(const xccl_arguments *call, xccl_reduction reduction, int32_t hops,
+                              int32_t ranks, xccl_round *round, uint32_t offset, uint32_t index,
+                              uint64_t *words)
+{
+    const xccl_flow *flow = &call->flow;
     xccl_round_receive_each(round, ranks, index, words);
     if (reduces(reduction))
         words[0] = reduce_each(reduction, words, ranks);
@@ -55,19 +60,25 @@ XCCL_INLINE void exchange(const xccl_arguments *call, xccl_reduction reduction, 
 {
     uint32_t begin = team.block * (uint32_t)call->span;
     uint32_t end = (uint32_t)xccl_min(begin + (uint32_t)call->span, (uint32_t)call->flow.shard);
+    /* A warp beyond the step moves no data, and so compares the call in no one's way. */
+    uint32_t mine = 8 * team.thread < (uint32_t)call->step ? 8 * team.thread : end;
     /* The input is loaded before the round is opened, so that the loads overlap. */
     uint64_t words[XCCL_BATCH];
-    load_words(&call->flow, hops, ranks, begin + 8 * team.thread, end, words);
+    load_words(&call->flow, hops, ranks, begin + mine, end, words);
     xccl_round round = xccl_round_open(&call->mailbox, team);
     bool healthy = round.ok;
+    announce_call(&call->compared, team);
     XCCL_UNROLL
     for (int32_t done = 1; done <= rounds; done++) {
-        if (begin + 8 * team.thread < end)
-            exchange_words(call, reduction, hops, ranks, &round, begin + 8 * team.thread,
-                           team.thread, words);
-        begin += 8 * team.threads;
+        if (begin + mine < end)
+            send_words(&call->flow, hops, ranks, &round, team.thread, words);
+        if (done == 1)
+            verify_in_round(call, &round, team);
+        if (begin + mine < end && healthy)
+            finish_words(call, reduction, hops, ranks, &round, begin + mine, team.thread, words);
+        begin += (uint32_t)call->step;
         if (done < rounds)
-            load_words(&call->flow, hops, ranks, begin + 8 * team.thread, end, words);
+            load_words(&call->flow, hops, ranks, begin + mine, end, words);
         if (!xccl_round_advance(&round, team) || begin >= end)
             break;
     }

@@ -104,9 +104,9 @@ XCCL_INLINE void window(const xccl_arguments *call, xccl_reduction reduction, xc
      * safe because the pipeline gives each the same bytes. */
     xccl_round round = xccl_round_open(&call->mailbox, team);
     bool healthy = round.ok;
-    if (!xccl_window_share(&round, call->windows, call->places, call->shape, &work->peers, team)) {
+    if (!share_buffers(call, &round, &work->peers, team)) {
         if (round.ok)
-            pipeline(call, reduction, team);
+            pipeline(call, reduction, false, team);
         else
             conclude(call, healthy, false);
         return;

@@ -41,7 +41,6 @@ static void describe(xccl_relay_arguments *arguments, const xccl_topology *topol
     arguments->reduces = xccl_collective_reduces(row);
     arguments->root_host = topology->host_of[call->root];
     arguments->root_local_rank = topology->local_rank_of[call->root];
-    memcpy(arguments->label, row->name, sizeof arguments->label);
 
     const xccl_relay_layout *layout = &arguments->relay.layout;
     uint64_t parts = row->apart ? layout->widest : 1; /* that share a slot */
@@ -59,8 +58,9 @@ xccl_status xccl_network_connect(xccl_network *network)
                               &network->arguments.relay);
 }
 
-xccl_status xccl_network_launch(xccl_network *network, xccl_builtin builtin, const xccl_call *call,
-                                uint64_t number)
+/* Of the flow that the arguments hold. */
+static xccl_status launch(xccl_network *network, const xccl_call *call,
+                          const xccl_signed_call *compared, uint64_t number)
 {
     const xccl_builtins *builtins = network->builtins;
     xccl_relay_arguments *arguments = &network->arguments;
@@ -69,9 +69,11 @@ xccl_status xccl_network_launch(xccl_network *network, xccl_builtin builtin, con
         return status;
     xccl_proxy_wake(network->links.proxy);
 
-    describe(arguments, xccl_comm_topology(builtins->comm), builtin, call);
+    arguments->compared = *compared;
     arguments->call = number;
-    uint32_t blocks = (uint32_t)((arguments->flow.shard + arguments->span - 1) / arguments->span);
+    strncpy(arguments->label, xccl_collective_name(call->collective), sizeof arguments->label - 1);
+    uint64_t shard = arguments->flow.shard;
+    uint32_t blocks = shard ? (uint32_t)((shard + arguments->span - 1) / arguments->span) : 1;
     bool early = blocks <= builtins->capacity.early_blocks;
     xccl_launch_config config = {
         .struct_size = sizeof config,
@@ -83,4 +85,20 @@ xccl_status xccl_network_launch(xccl_network *network, xccl_builtin builtin, con
         .order = xccl_comm_order(builtins->comm),
     };
     return xccl_launch(network->kernel, &config, arguments);
+}
+
+xccl_status xccl_network_launch(xccl_network *network, xccl_builtin builtin, const xccl_call *call,
+                                const xccl_signed_call *compared, uint64_t number)
+{
+    describe(&network->arguments, xccl_comm_topology(network->builtins->comm), builtin, call);
+    return launch(network, call, compared, number);
+}
+
+xccl_status xccl_network_compare(xccl_network *network, const xccl_call *call,
+                                 const xccl_signed_call *compared, uint64_t number)
+{
+    xccl_relay_arguments *arguments = &network->arguments;
+    arguments->flow = (xccl_flow){.sources = XCCL_OWNER, .sinks = XCCL_OWNER};
+    arguments->span = arguments->step = 16;
+    return launch(network, call, compared, number);
 }

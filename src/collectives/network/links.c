@@ -61,7 +61,8 @@ static xccl_status make_channels(xccl_comm *comm, const xccl_routes *routes, uin
 xccl_status xccl_links_connect(xccl_comm *comm, const xccl_routes *routes, xccl_links *links,
                                xccl_relay_handle *relay)
 {
-    size_t bytes = xccl_relay_bytes(&relay->layout, relay->layout.staging_slots);
+    relay->signatures = xccl_relay_bytes(&relay->layout, relay->layout.staging_slots);
+    size_t bytes = relay->signatures + 4 * (size_t)relay->size * sizeof(xccl_call_signature);
     xccl_status status = xccl_alloc_host(xccl_comm_device(comm), bytes, &links->staging);
     if (status == XCCL_OK)
         status = xccl_memory_register(comm, links->staging, bytes, &links->memory);

@@ -27,8 +27,10 @@ xccl_builtin xccl_network_builtin_for(const xccl_topology *topology, const xccl_
 /* The first call blocks until the linked peers have made theirs. */
 xccl_status xccl_network_connect(xccl_network *network);
 
-/* Connects, then does as xccl_builtins_launch. */
+/* These connect, then do as xccl_builtins_launch and xccl_builtins_compare. */
 xccl_status xccl_network_launch(xccl_network *network, xccl_builtin builtin, const xccl_call *call,
-                                uint64_t number);
+                                const xccl_signed_call *compared, uint64_t number);
+xccl_status xccl_network_compare(xccl_network *network, const xccl_call *call,
+                                 const xccl_signed_call *compared, uint64_t number);
 
 #endif

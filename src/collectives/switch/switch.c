@@ -35,7 +35,7 @@ XCCL_INLINE void through_switch(const xccl_arguments *call, xccl_reduction reduc
     xccl_round round = xccl_round_open(&call->mailbox, team);
     bool was_healthy = round.ok;
     xccl_switch_fence();
-    if (xccl_window_share(&round, call->windows, call->places, call->shape, &work->peers, team)) {
+    if (share_buffers(call, &round, &work->peers, team)) {
         xccl_switch_fence();
         switch_own_shard(call, reduction, work, team);
         xccl_switch_fence();
@@ -44,7 +44,7 @@ XCCL_INLINE void through_switch(const xccl_arguments *call, xccl_reduction reduc
         xccl_round_meet(&round, 1, team); /* and no rank has failed and changed its input */
         conclude(call, true, xccl_round_advance(&round, team));
     } else if (round.ok) {
-        pipeline(call, reduction, team);
+        pipeline(call, reduction, false, team);
     } else {
         conclude(call, was_healthy, false);
     }

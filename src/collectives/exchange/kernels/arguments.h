@@ -3,6 +3,8 @@
 #ifndef XCCL_EXCHANGE_KERNELS_ARGUMENTS_H
 #define XCCL_EXCHANGE_KERNELS_ARGUMENTS_H
 
+#include "../../kernels/arguments.h"
+
 #include <xccl/device/copy.h>
 
 enum {
@@ -117,6 +119,7 @@ typedef struct xccl_alltoallv_arguments {
     uint32_t quick_words;  /* of each, that carry data */
     uint64_t quick_rows;   /* that fit in those of all */
     uint64_t *verdicts;    /* [lanes] zero between calls */
+    xccl_signed_call compared;
     xccl_mailbox_handle mailbox;
     bool flushes; /* see flush_strands */
 } xccl_alltoallv_arguments;

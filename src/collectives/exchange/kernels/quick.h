@@ -4,6 +4,7 @@
 #ifndef XCCL_EXCHANGE_KERNELS_QUICK_H
 #define XCCL_EXCHANGE_KERNELS_QUICK_H
 
+#include "../../kernels/signature.h"
 #include "rows.h"
 
 #include <xccl/device/mailbox.h>
@@ -20,6 +21,14 @@ XCCL_INLINE uint32_t quick_word(uint32_t index, xccl_team team)
 XCCL_INLINE uint32_t first_charge(xccl_team team)
 {
     return team.threads - 1 - team.thread;
+}
+
+/* The team as the comparison of the call sees it: its work goes to the warp before the last, beside
+ * the counts and not after them. */
+XCCL_INLINE xccl_team witnesses_in(xccl_team team)
+{
+    team.thread = (team.thread + XCCL_WARP_THREADS) % team.threads;
+    return team;
 }
 
 /* Whether this rank's message to `peer` can go. The pipes report rows that are out of range. */
@@ -146,6 +155,7 @@ XCCL_INLINE bool try_quickly(const xccl_alltoallv_arguments *call, bool *healthy
     xccl_strand *strands = (xccl_strand *)xccl_shared_memory(team);
     crew mine = crew_of(call->crew_shift, team);
     bool fits = call->row_bytes >> 32 == 0;
+    announce_call(&call->compared, witnesses_in(team));
     XCCL_NO_UNROLL
     for (uint32_t peer = first_charge(team); peer < call->size; peer += team.threads)
         fits &= quick_prepare(call, strands, peer, team);
@@ -159,13 +169,15 @@ XCCL_INLINE bool try_quickly(const xccl_alltoallv_arguments *call, bool *healthy
     if (fits)
         quick_send(call, strands, &round, mine, team);
 
-    bool all = true;
+    if (!verify_call(&call->compared, witnesses_in(team)))
+        round.ok = false;
+    bool all = round.ok;
     XCCL_NO_UNROLL
     for (uint32_t peer = first_charge(team); peer < call->size; peer += team.threads)
         all &= quick_hear(call, strands, &round, peer);
     *done = xccl_block_all(all, team);
 
-    bool placed = true;
+    bool placed = round.ok;
     XCCL_NO_UNROLL
     for (uint32_t peer = first_charge(team); *done && peer < call->size; peer += team.threads)
         placed &= quick_place(call, strands, peer, team);

@@ -27,7 +27,8 @@ typedef struct xccl_link {
 /* The same on all ranks. Each block has two halves of the scratch, in device memory:
  *     [positions][an inbox for each local rank, then an outbox], the host's sum of the own shard
  * and two halves of the staging buffer, in pinned memory:
- *     [positions] what leaves, [positions] what owners sent, [hosts] what delegates sent. */
+ *     [positions] what leaves, [positions] what owners sent, [hosts] what delegates sent.
+ * After those of all blocks come the signatures of calls: [2 halves][ranks][leaving, arrived]. */
 typedef struct xccl_relay_layout {
     uint32_t blocks;
     uint32_t hosts;
@@ -44,6 +45,7 @@ typedef struct xccl_relay_handle {
     xccl_mesh_handle mesh; /* over the scratch */
     uint8_t *scratch;
     uint8_t *staging;
+    uint64_t signatures;    /* where they begin in it */
     uint32_t *halves;       /* [blocks] of the staging buffer, for the next exchange */
     const xccl_seat *seats; /* [size] */
     const uint16_t *owners; /* [kept] of the shard at each position */
@@ -64,6 +66,7 @@ typedef struct xccl_relay_arguments {
     bool reduces;
     int32_t root_host; /* where the flow has a root */
     int32_t root_local_rank;
+    xccl_signed_call compared;
     uint64_t call;
     char label[16];
     xccl_relay_handle relay;

@@ -6,7 +6,11 @@
  * data. A turn writes one half of the scratch and of the staging buffers, and the next one reads
  * it. A peer signals only after it has received the exchange before and read the one before that,
  * so its signal frees the other half at both ends; no root can run ahead. Blocks do not wait for
- * each other, so the network carries some blocks' pieces while the others work. */
+ * each other, so the network carries some blocks' pieces while the others work.
+ *
+ * Block 0 compares the call within the host, and only then with its linked peers, in its first
+ * exchange. Each rank has a link to every other host, so all learn that all agree. A call without
+ * data is that exchange alone. */
 #include "stages.h"
 
 #include <xccl/device/port_channel.h>
@@ -186,16 +190,40 @@ XCCL_INLINE const xccl_port_channel_handle *channel_of(const xccl_relay_handle *
     return &relay->channels[team.block * relay->link_count + link];
 }
 
-/* A failed post shows in the wait that follows. */
-XCCL_INLINE void begin_exchange(relay_turn turn, xccl_team team)
+/* The exchange's signal follows, and vouches for it. */
+XCCL_INLINE void send_signature(relay_turn turn, int32_t peer,
+                                const xccl_port_channel_handle *channel)
 {
     const xccl_relay_handle *relay = &turn.call->relay;
-    for (uint32_t link = team.thread; link < relay->link_count; link += team.threads)
+    const uint64_t *words = turn.call->compared.signature.words;
+    xccl_vector signature = {words[0], words[1]};
+    uint64_t from = signature_at(relay, turn.staging_row, peer, false);
+    xccl_store_vector(relay->staging + from, signature);
+    xccl_port_put(channel, signature_at(relay, turn.staging_row, relay->rank, true), from,
+                  sizeof signature);
+}
+
+XCCL_INLINE bool check_signature(relay_turn turn, int32_t peer)
+{
+    const xccl_relay_handle *relay = &turn.call->relay;
+    xccl_vector theirs =
+        xccl_load_vector(relay->staging + signature_at(relay, turn.staging_row, peer, true));
+    return is_same_call(&turn.call->compared, peer, theirs.low, theirs.high);
+}
+
+/* A failed post shows in the wait that follows. */
+XCCL_INLINE void begin_exchange(relay_turn turn, bool signs, xccl_team team)
+{
+    const xccl_relay_handle *relay = &turn.call->relay;
+    for (uint32_t link = team.thread; link < relay->link_count; link += team.threads) {
+        if (signs)
+            send_signature(turn, relay->links[link].rank, channel_of(relay, link, team));
         send_over(turn, relay->links[link], channel_of(relay, link, team));
+    }
 }
 
 /* No later signal answers the call's last puts, so they are flushed: the process may end next. */
-XCCL_INLINE bool end_exchange(relay_turn turn, xccl_team team)
+XCCL_INLINE bool end_exchange(relay_turn turn, bool signs, xccl_team team)
 {
     const xccl_relay_handle *relay = &turn.call->relay;
     turn.ahead += turn.call->step;
@@ -204,28 +232,30 @@ XCCL_INLINE bool end_exchange(relay_turn turn, xccl_team team)
         for (uint32_t link = team.thread; link < relay->link_count && ok; link += team.threads)
             ok = xccl_port_flush(channel_of(relay, link, team));
     for (uint32_t link = team.thread; link < relay->link_count && ok; link += team.threads)
-        ok = xccl_port_wait(channel_of(relay, link, team));
+        ok = xccl_port_wait(channel_of(relay, link, team)) &&
+             (!signs || check_signature(turn, relay->links[link].rank));
     return xccl_block_all(ok, team);
 }
 
 /* Each stage ends with the block in step. Those that touch the staging buffer come before the
  * signals, and the others run while those travel. */
-XCCL_INLINE bool take_turn(relay_turn *turn, bool last, xccl_team team)
+XCCL_INLINE bool take_turn(relay_turn *turn, bool last, bool *signs, xccl_team team)
 {
     const xccl_relay_handle *relay = &turn->call->relay;
-    bool exchanges = has_exchange(*turn);
+    bool exchanges = has_exchange(*turn) || turn->span.bytes == 0;
     collect(*turn, 1, relay->kept, team);
     finish(*turn, team);
     land(*turn, team);
     if (exchanges)
-        begin_exchange(*turn, team);
+        begin_exchange(*turn, *signs, team);
     push(*turn, team);
     collect(*turn, 0, 1, team);
     pull(*turn, team);
 
     bool ok = last || relay->mesh.size == 1 || xccl_mesh_barrier(&relay->mesh, team);
     if (ok && exchanges) {
-        ok = end_exchange(*turn, team);
+        ok = end_exchange(*turn, *signs, team);
+        *signs = false;
         turn->staging_row ^= 1;
     }
     turn->scratch_row ^= 1;
@@ -244,14 +274,18 @@ XCCL_INLINE void relay_body(const xccl_relay_arguments *call, xccl_team team)
                        first * call->step,
                        2 * team.block + (uint32_t)xccl_mesh_barrier_count(&relay->mesh, team) % 2,
                        2 * team.block + relay->halves[team.block]};
-    uint64_t end = turn.span.bytes + last * call->step;
+    uint64_t end = (turn.span.bytes ? turn.span.bytes : 1) + last * call->step;
 
     /* After a failed wait a late peer may still be reading the half that would be written. */
-    if (!xccl_block_all(!xccl_failed(relay->mesh.context), team))
+    if (!xccl_block_all(!xccl_failed(relay->mesh.context), team)) {
+        xccl_give_up(relay->mesh.context);
         return;
-    bool ok = true;
+    }
+    announce_call(&call->compared, team);
+    bool ok = xccl_block_all(verify_call(&call->compared, team), team);
+    bool signs = team.block == 0;
     while (ok && turn.ahead < end)
-        ok = take_turn(&turn, turn.ahead + call->step >= end, team);
+        ok = take_turn(&turn, turn.ahead + call->step >= end, &signs, team);
     if (team.thread == 0)
         relay->halves[team.block] = turn.staging_row % 2;
     if (!ok)

@@ -97,6 +97,13 @@ XCCL_INLINE uint64_t from_delegate_at(const xccl_relay_handle *relay, uint32_t r
     return leaving_at(relay, row, 2 * relay->layout.positions + (uint32_t)host);
 }
 
+XCCL_INLINE uint64_t signature_at(const xccl_relay_handle *relay, uint32_t row, int32_t peer,
+                                  bool arrived)
+{
+    uint32_t slot = 2 * (row * (uint32_t)relay->size + (uint32_t)peer) + arrived;
+    return relay->signatures + slot * sizeof(xccl_vector);
+}
+
 /* A keeper reads its own input where it lies, unless that must be scaled on the way. */
 XCCL_INLINE xccl_move plan_push(relay_turn turn, int32_t owner)
 {
