@@ -158,7 +158,7 @@ xccl_status xccl_entrance_call(const xccl_address *address, const xccl_entrance_
                                uint64_t label, xccl_patience patience, xccl_greeting *greeting,
                                int *out)
 {
-    uint8_t answer[GREETING_BYTES];
+    uint8_t answer[GREETING_BYTES] = {0};
     xccl_status status =
         key->is_public ? ask_inner(address, &key->secret, label, patience, answer, out)
                        : ask(address, &key->secret, label, patience, answer, sizeof answer, out);

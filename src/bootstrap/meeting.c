@@ -212,11 +212,13 @@ static xccl_status await_table(xccl_bootstrap *node, xccl_patience patience)
 static xccl_status attend(arrival *rank, xccl_bootstrap **out)
 {
     const xccl_meeting *meeting = rank->meeting;
+    if (rank->greeting.failure[0]) {
+        xccl_socket_close(rank->socket);
+        return xccl_fail(XCCL_PEER_FAILED, "%s", rank->greeting.failure);
+    }
     xccl_bootstrap *node = NULL;
-    xccl_status status = rank->greeting.failure[0]
-                             ? xccl_fail(XCCL_PEER_FAILED, "%s", rank->greeting.failure)
-                             : xccl_node_create(meeting->rank, meeting->size, &meeting->options,
-                                                &rank->interface, true, &node);
+    xccl_status status = xccl_node_create(meeting->rank, meeting->size, &meeting->options,
+                                          &rank->interface, true, &node);
     if (status != XCCL_OK) {
         xccl_socket_close(rank->socket);
         return status;
