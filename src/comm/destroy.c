@@ -11,25 +11,19 @@
 static const double busy_seconds = 0.2, ending_seconds = 0.2, closing_seconds = 0.3;
 
 static const double closing_at_exit_seconds = 5;
-static const uint64_t pause_ns = 200000;
 
 /* A device that cannot answer runs no more kernels either. */
-static bool is_idle(const xccl_comm *comm)
+static bool is_idle(void *comm)
 {
     bool answer = true;
-    return xccl_order_is_idle(comm->order, &answer) != XCCL_OK || answer;
-}
-
-static void await_launches(void *comm)
-{
-    while (!is_idle(comm))
-        xccl_sleep_ns(pause_ns);
+    return xccl_order_is_idle(xccl_comm_order(comm), &answer) != XCCL_OK || answer;
 }
 
 /* Replays are not counted, so nothing less shows that the last one has ended. */
-static void await_device(void *comm)
+static bool await_device(void *comm)
 {
     (void)xccl_device_synchronize(xccl_comm_device(comm));
+    return true;
 }
 
 static bool is_healthy(void *comm)
@@ -38,9 +32,10 @@ static bool is_healthy(void *comm)
     return xccl_health_read(((xccl_comm *)comm)->health, message) == XCCL_OK;
 }
 
-static void close_device(void *device)
+static bool close_device(void *device)
 {
     xccl_device_close(device);
+    return true;
 }
 
 /* The last close of a GPU waits for the application's kernels. */
@@ -69,7 +64,7 @@ static void leave(void *subject)
 /* False if a thread has taken the communicator over. */
 static bool comes_to_rest(xccl_comm *comm, uint32_t flags)
 {
-    static const xccl_errand_steps after_launches = {await_launches, is_healthy, leave};
+    static const xccl_errand_steps after_launches = {is_idle, is_healthy, leave};
     static const xccl_errand_steps after_replays = {await_device, is_healthy, leave};
     bool may_replay = xccl_order_was_captured(comm->order);
     if (!may_replay && is_idle(comm))

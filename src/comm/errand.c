@@ -6,6 +6,8 @@
 #include <sys/queue.h>
 
 static const double look_seconds = 0.05;
+static const double last_step_seconds = 2; /* a step may be waiting for a kernel that never ends */
+static const uint64_t pause_ns = 200000;
 
 struct xccl_errand {
     const xccl_errand_steps *steps;
@@ -64,17 +66,32 @@ static void hold_exit(int exit_status, void *unused)
 {
     (void)unused;
     uint64_t start_ns = xccl_clock_ns();
+    xccl_deadline last_step_ends = xccl_deadline_after(last_step_seconds);
     lock_errands();
-    while (any_holds_exit(exit_status, 1e-9 * (double)(xccl_clock_ns() - start_ns)))
+    while (!LIST_EMPTY(&alone)) {
+        if (any_holds_exit(exit_status, 1e-9 * (double)(xccl_clock_ns() - start_ns)))
+            last_step_ends = xccl_deadline_after(last_step_seconds);
+        else if (xccl_deadline_passed(last_step_ends))
+            break;
         xccl_deadline_wait(xccl_deadline_after(look_seconds), &changed, &mutex);
+    }
     holds_exit = false; /* a later exit handler may leave another errand */
     unlock_errands();
+}
+
+static bool is_forsaken(const xccl_errand *errand)
+{
+    lock_errands();
+    bool answer = errand->is_forsaken;
+    unlock_errands();
+    return answer;
 }
 
 static void *run_errand(void *argument)
 {
     xccl_errand *errand = argument;
-    errand->steps->run(errand->subject);
+    while (!errand->steps->run(errand->subject) && !is_forsaken(errand))
+        xccl_sleep_ns(pause_ns);
     lock_errands();
     errand->has_run = true;
     bool is_alone = errand->is_alone;
@@ -103,7 +120,8 @@ xccl_errand *xccl_errand_start(const xccl_errand_steps *steps, void *subject, do
             return errand;
     }
     free(errand);
-    steps->run(subject);
+    while (!steps->run(subject))
+        xccl_sleep_ns(pause_ns);
     return NULL;
 }
 

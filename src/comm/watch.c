@@ -3,9 +3,11 @@
 #include "bootstrap/bootstrap.h"
 #include "platform/thread.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 static const double period_seconds = 0.1;
+static const double last_halt_seconds = 1;
 
 struct xccl_watch {
     xccl_comm *comm;
@@ -18,6 +20,33 @@ struct xccl_watch {
     bool has_seen_failure;
     xccl_deadline tell_at;
 };
+
+/* A halt is a CUDA call, and a peer's failure may ask for one while the exit takes CUDA down. */
+static atomic_bool is_exiting;
+static atomic_int halts_under_way;
+
+static void halt_unless_exiting(xccl_comm *comm)
+{
+    /* Sequentially consistent: this sees the exit, or the exit sees this halt. */
+    halts_under_way++;
+    if (!is_exiting)
+        xccl_halt_kernels(comm);
+    halts_under_way--;
+}
+
+static void end_halts(void)
+{
+    is_exiting = true;
+    xccl_deadline deadline = xccl_deadline_after(last_halt_seconds);
+    while (halts_under_way > 0 && !xccl_deadline_passed(deadline))
+        xccl_sleep_ns(200000);
+}
+
+/* Registered after CUDA's exit handlers, this one runs before them. */
+static void prepare_for_exit(void)
+{
+    (void)atexit(end_halts);
+}
 
 static void look_for_cancel(const xccl_watch *watch)
 {
@@ -41,7 +70,7 @@ static void look_for_failure(xccl_watch *watch)
     }
     bool on_host = __atomic_load_n(&block->host_status, __ATOMIC_RELAXED);
     if (on_host)
-        xccl_halt_kernels(watch->comm);
+        halt_unless_exiting(watch->comm);
     if (!watch->has_seen_failure &&
         (on_host || __atomic_load_n(&block->device.status, __ATOMIC_RELAXED))) {
         watch->has_seen_failure = true;
@@ -72,6 +101,8 @@ static void free_watch(xccl_watch *watch)
 
 xccl_status xccl_watch_start(xccl_comm *comm, const int *cancel, xccl_watch **out)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_for_exit);
     xccl_watch *watch = malloc(sizeof *watch);
     if (!watch)
         return xccl_fail(XCCL_NO_MEMORY, "no memory to watch a communicator");

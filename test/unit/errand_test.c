@@ -20,12 +20,13 @@ static const ending endings[] = {
 static const ending *chosen;
 static atomic_bool is_left;
 
-static void run(void *subject)
+static bool run(void *subject)
 {
     (void)subject;
     while (!is_left || !chosen->is_awaited)
         rank_sleep(0.01);
     rank_sleep(0.2);
+    return true;
 }
 
 static bool holds_exit(void *subject)
@@ -59,8 +60,47 @@ START_TEST(an_exit_waits_only_for_what_can_still_end_well)
 }
 END_TEST
 
+static atomic_int steps_begun, steps_ended;
+
+static bool poll_slowly(void *subject)
+{
+    (void)subject;
+    steps_begun++;
+    rank_sleep(0.2);
+    steps_ended++;
+    return false;
+}
+
+/* Stands for CUDA's exit handler. */
+static void take_down(void)
+{
+    int begun = steps_begun;
+    rank_check(steps_ended == begun);
+    rank_sleep(0.3);
+    rank_check(steps_begun == begun);
+}
+
+START_TEST(no_step_runs_into_the_exit_handlers_of_cuda)
+{
+    static const xccl_errand_steps steps = {.run = poll_slowly, .holds_exit = holds_exit};
+    chosen = &endings[_i];
+    pid_t child = fork();
+    ck_assert_int_ge(child, 0);
+    if (child == 0) {
+        rank_check(atexit(take_down) == 0);
+        xccl_errand *errand = xccl_errand_start(&steps, NULL, chosen->exit_seconds);
+        rank_check(!xccl_errand_await(errand, 0.01) && !xccl_errand_leave(errand));
+        exit(chosen->exit_status);
+    }
+    int how = 0;
+    ck_assert_int_eq(waitpid(child, &how, 0), child);
+    ck_assert(WIFEXITED(how) && WEXITSTATUS(how) == chosen->exit_status);
+}
+END_TEST
+
 UNIT_SUITE(errand)
 {
+    tcase_add_loop_test(tests, no_step_runs_into_the_exit_handlers_of_cuda, 1, UNIT_COUNT(endings));
     tcase_add_loop_test(tests, an_exit_waits_only_for_what_can_still_end_well, 0,
                         UNIT_COUNT(endings));
 }
