@@ -85,7 +85,8 @@ XCCL_API xccl_status xccl_comm_split(xccl_comm *parent, int color, int key,
  * parent's deadline, on a further abort of it, or by the config's `cancel`. XCCL_PEER_FAILED means
  * that one who should stay is gone: exclude it too, and call again. After XCCL_TIMED_OUT or
  * XCCL_ABORTED it may be called again, with any set. `config` and the child are as in
- * xccl_comm_split. */
+ * xccl_comm_split. The caller's own kernels that use a failed `parent` must have ended. Its windows
+ * stay in quarantine while an excluded rank can write to them: see xccl_quarantine_wait. */
 XCCL_API xccl_status xccl_comm_shrink(xccl_comm *parent, const int *excluded, int count,
                                       const xccl_comm_config *config, xccl_comm **child);
 
@@ -136,6 +137,11 @@ XCCL_API xccl_status xccl_comm_synchronize(xccl_comm *comm, xccl_stream stream);
 /* Fails the communicator with `status` and this thread's xccl_last_error(), unless it has failed
  * already. Kernels that start after it send nothing. Returns `status`. */
 XCCL_API xccl_status xccl_comm_fail(xccl_comm *comm, xccl_status status);
+
+/* What a call on `comm` asks before it uses a buffer: xccl_quarantine_wait for up to a second. It
+ * passes if `comm` has failed, since the call then reports that. Cheap enough for every call. */
+XCCL_API xccl_status xccl_comm_check_quarantine(const xccl_comm *comm, const void *pointer,
+                                                size_t bytes);
 
 /* -1 for NULL. */
 XCCL_API int xccl_comm_rank(const xccl_comm *comm);

@@ -74,6 +74,19 @@ XCCL_API xccl_status xccl_alloc_host(xccl_device *device, size_t bytes, void **o
  * counts at the next such free, or when the next communicator is made. */
 XCCL_API xccl_status xccl_free(void *pointer);
 
+/* Waits until no peer of a failed communicator can write to the range any more.
+ *
+ * When a communicator fails, what it had let the other ranks of its host map (windows, the buffers
+ * of meshes and plans, registered memory) is in quarantine: a rank that was stopped in a call may
+ * yet store to it. That lasts until each of them has destroyed the communicator, taken part in its
+ * shrink, or died, and while ranks of other hosts can reach a registered memory. Meanwhile
+ * collectives refuse the memory. xccl_free is safe at once; wait here before using it otherwise, or
+ * giving it back to another allocator.
+ *
+ * Gives up with XCCL_INVALID_USAGE after `seconds`: at once for 0, and never if negative. Any
+ * thread may call it. */
+XCCL_API xccl_status xccl_quarantine_wait(const void *pointer, size_t bytes, double seconds);
+
 typedef enum xccl_pointer_kind {
     XCCL_POINTER_HOST = 0,   /* pageable host memory, or no memory at all */
     XCCL_POINTER_PINNED = 1, /* host memory that the GPU reaches */

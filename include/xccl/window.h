@@ -5,8 +5,8 @@
 
 #include <xccl/comm.h>
 
-/* After a failure, a peer that was in the middle of a call may write to a window until its own
- * stream ends. */
+/* After a failure, collectives refuse a window's buffer for as long as a peer can write to it: see
+ * xccl_quarantine_wait. */
 typedef struct xccl_window xccl_window;
 
 /* Lets the ranks of each host map each other's buffers; sizes may differ. All ranks call it, and it

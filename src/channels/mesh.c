@@ -135,9 +135,11 @@ xccl_status xccl_mesh_create(xccl_comm *comm, void *send, size_t send_bytes, voi
 
     xccl_status status = share_counters(mesh);
     if (status == XCCL_OK)
-        status = xccl_views_open(comm, XCCL_OK, send, send_bytes, &mesh->send_views);
+        status = xccl_views_open(comm, xccl_comm_check_quarantine(comm, send, send_bytes), send,
+                                 send_bytes, &mesh->send_views);
     if (status == XCCL_OK)
-        status = xccl_views_open(comm, XCCL_OK, recv, recv_bytes, &mesh->recv_views);
+        status = xccl_views_open(comm, xccl_comm_check_quarantine(comm, recv, recv_bytes), recv,
+                                 recv_bytes, &mesh->recv_views);
     if (status == XCCL_OK)
         status = xccl_comm_agree(comm, write_tables(mesh));
     mesh->is_shared = status == XCCL_OK;

@@ -120,9 +120,9 @@ xccl_status xccl_port_mesh_create(xccl_comm *comm, void *send, size_t send_bytes
     xccl_port_mesh_config chosen = {0};
     xccl_status status = xccl_struct_read("xccl_port_mesh_config", config, &chosen, sizeof chosen);
     if (status == XCCL_OK)
-        status = xccl_memory_open(comm, send, send_bytes, XCCL_REACH_ALL_HOSTS, &mesh->send);
+        status = xccl_memory_open_for_program(comm, send, send_bytes, &mesh->send);
     if (status == XCCL_OK)
-        status = xccl_memory_open(comm, recv, recv_bytes, XCCL_REACH_ALL_HOSTS, &mesh->recv);
+        status = xccl_memory_open_for_program(comm, recv, recv_bytes, &mesh->recv);
     status = connect_all(mesh, status, &chosen);
     if (xccl_object_publish(mesh, status))
         *out = mesh;

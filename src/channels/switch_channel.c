@@ -31,7 +31,14 @@ xccl_status xccl_switch_channel_create(xccl_window *window, xccl_switch_channel 
     channel->window = window;
     channel->reach = xccl_window_hold(window);
 
-    xccl_status status = xccl_window_check_same(window);
+    void *own = NULL;
+    size_t bytes = 0;
+    xccl_status status = xccl_window_peer(window, comm->topology.rank, &own, &bytes);
+    if (status == XCCL_OK)
+        status = xccl_comm_check_quarantine(comm, own, bytes);
+    status = xccl_comm_agree(comm, status);
+    if (status == XCCL_OK)
+        status = xccl_window_check_same(window);
     if (status == XCCL_OK)
         status = xccl_mesh_create(comm, NULL, 0, NULL, 0, &channel->mesh);
     xccl_object_adopt(channel->mesh);

@@ -1,5 +1,7 @@
 #include "channels/views.h"
 
+#include "core/exposure.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,6 +41,10 @@ xccl_status xccl_views_open(xccl_comm *comm, xccl_status so_far, void *pointer, 
     xccl_status status = so_far;
     if (status == XCCL_OK)
         status = xccl_memory_open(comm, pointer, bytes, XCCL_REACH_THIS_HOST, own);
+    views->comm = comm;
+    if (status == XCCL_OK && bytes > 0)
+        status = xccl_exposure_create(comm->quarantine, pointer, bytes, XCCL_EXPOSED_BY_MAPPING,
+                                      &views->exposure);
     if (status == XCCL_OK)
         status = xccl_memory_serialize(*own, record, sizeof record, &length);
     void *records = NULL;
@@ -55,5 +61,6 @@ void xccl_views_close(xccl_views *views)
 {
     for (int local = 0; local < XCCL_MAX_LOCAL_RANKS; local++)
         xccl_object_release(views->of[local].memory);
+    xccl_comm_end_exposure(views->comm, views->exposure);
     memset(views, 0, sizeof *views);
 }

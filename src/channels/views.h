@@ -12,6 +12,8 @@ typedef struct xccl_view {
 
 typedef struct xccl_views {
     xccl_view of[XCCL_MAX_LOCAL_RANKS]; /* by local rank */
+    xccl_comm *comm;
+    struct xccl_exposure *exposure; /* of this rank's range */
 } xccl_views;
 
 /* All ranks call it, each with how it has fared so far. If that or this fails on one rank, it fails

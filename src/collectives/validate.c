@@ -157,5 +157,14 @@ xccl_status xccl_call_check_buffers(const xccl_comm *comm, const xccl_call *call
         status = xccl_call_check_pointer(device, name, "scalar", call->device_scalar);
     if (status == XCCL_OK && sends && receives)
         status = check_overlap(name, &flow, rank);
+    if (status == XCCL_OK && sends)
+        status = xccl_comm_check_quarantine(comm, call->send,
+                                            flow.send_stride ? flow.bytes : flow.shard);
+    if (status == XCCL_OK && receives)
+        status = xccl_comm_check_quarantine(comm, call->recv,
+                                            flow.recv_stride ? flow.bytes : flow.shard);
+    if (status == XCCL_OK && call->device_scalar)
+        status =
+            xccl_comm_check_quarantine(comm, call->device_scalar, xccl_dtype_size(call->dtype));
     return status;
 }

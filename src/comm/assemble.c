@@ -7,6 +7,7 @@
 #include "comm/introduction.h"
 #include "comm/network.h"
 #include "comm/watch.h"
+#include "core/exposure.h"
 #include "core/slabs.h"
 #include "core/topology.h"
 #include "core/trace.h"
@@ -27,6 +28,7 @@
 static void announce_failure(void *user, xccl_status status, const char *message)
 {
     xccl_comm *comm = user;
+    xccl_quarantine_begin(comm->quarantine);
     /* This thread may be aborting, and must not be held up by a CUDA call. */
     if (comm->config.backend == XCCL_BACKEND_HOST)
         xccl_halt_kernels(comm);
@@ -142,6 +144,8 @@ static xccl_status start_services(xccl_comm *comm, const xccl_introduction *all)
     if (status == XCCL_OK)
         status = open_device(comm, all);
     if (status == XCCL_OK)
+        status = xccl_quarantine_create(&comm->quarantine);
+    if (status == XCCL_OK)
         status = start_health(comm);
     if (status != XCCL_OK)
         return status;
@@ -227,17 +231,24 @@ static xccl_status find_hosts(xccl_comm *comm, const xccl_introduction *all)
         return status;
     status = build_topology(comm, placements);
     free(placements);
+    if (status == XCCL_OK)
+        xccl_comm_list_writers(comm, xccl_bootstrap_secret(comm->bootstrap));
     return xccl_comm_agree(comm, status == XCCL_OK ? create_context(comm) : status);
 }
 
-xccl_status xccl_comm_assemble(xccl_comm *comm, const xccl_comm_config *config)
+xccl_status xccl_comm_assemble(xccl_comm *comm, xccl_comm *parent, const xccl_comm_config *config)
 {
     xccl_status status = configure(comm, config);
     xccl_introduction mine = {0};
     if (status == XCCL_OK)
         mine = xccl_introduce(&comm->config, comm->first_count);
+    mine.stopped_writer =
+        parent && xccl_comm_has_stopped_writing(parent) ? parent->topology.rank : -1;
     void *all = NULL;
     status = xccl_comm_gather(comm, status, &mine, sizeof mine, &all);
+    for (int rank = 0; status == XCCL_OK && parent && rank < comm->topology.size; rank++)
+        xccl_quarantine_clear_writer(parent->quarantine,
+                                     (int)((const xccl_introduction *)all)[rank].stopped_writer);
     if (status == XCCL_OK)
         status = find_hosts(comm, all);
     free(all);
@@ -290,6 +301,7 @@ void xccl_comm_dismantle(xccl_comm *comm)
         xccl_health_finish(comm->health);
         free(comm->health);
     }
+    xccl_quarantine_abandon(comm->quarantine);
     for (xccl_tag_count *count = comm->tag_counts, *next; count; count = next) {
         next = count->next;
         free(count);

@@ -10,6 +10,7 @@ typedef struct xccl_introduction {
     xccl_secret host_id; /* a hash of the configured one */
     xccl_secret machine; /* of the running kernel's id: shares out GPUs, and decides no host */
     uint64_t first_count;
+    int64_t stopped_writer; /* its rank in a failed parent, if it writes no more there; else -1 */
     uint32_t backend;
     uint32_t flags;
     uint32_t network;

@@ -28,7 +28,7 @@ xccl_device *xccl_comm_free(xccl_comm *comm)
     return device;
 }
 
-xccl_status xccl_comm_create_child(const xccl_comm *parent, xccl_bootstrap *bootstrap,
+xccl_status xccl_comm_create_child(xccl_comm *parent, xccl_bootstrap *bootstrap,
                                    const xccl_comm_config *config, xccl_comm **comm)
 {
     xccl_comm *made = calloc(1, sizeof *made);
@@ -43,7 +43,7 @@ xccl_status xccl_comm_create_child(const xccl_comm *parent, xccl_bootstrap *boot
     pthread_mutex_init(&made->halt.lock, NULL);
     xccl_reporter_init(&made->reporter);
 
-    xccl_status status = xccl_comm_assemble(made, config);
+    xccl_status status = xccl_comm_assemble(made, parent, config);
     if (status == XCCL_OK) {
         *comm = made;
         return XCCL_OK;

@@ -4,7 +4,7 @@
 #include "core/comm.h"
 
 /* As xccl_comm_create. `parent` may be NULL; the child keeps no reference to it. */
-xccl_status xccl_comm_create_child(const xccl_comm *parent, xccl_bootstrap *bootstrap,
+xccl_status xccl_comm_create_child(xccl_comm *parent, xccl_bootstrap *bootstrap,
                                    const xccl_comm_config *config, xccl_comm **comm);
 
 /* Frees all but the bootstrap, and waits for no kernel. Returns the device, which the caller

@@ -41,6 +41,7 @@ struct xccl_comm {
     struct xccl_watch *watch;
     struct xccl_trace *trace; /* or NULL */
     struct xccl_slabs *slabs;
+    struct xccl_quarantine *quarantine;
     struct xccl_windows *windows;                 /* NULL until the first window */
     const struct xccl_multicast_calls *multicast; /* the device's, or NULL */
     xccl_slot *slots;                             /* latest first */

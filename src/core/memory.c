@@ -1,5 +1,7 @@
 #include "core/memory.h"
 
+#include "core/exposure.h"
+#include "runtime/span.h"
 #include "transport/ipc.h"
 
 #include <string.h>
@@ -14,6 +16,7 @@ static void destroy_memory(xccl_object *object)
         if (memory->registrations[kind])
             table->deregister_range(memory->registrations[kind]);
     }
+    xccl_comm_end_exposure(object->comm, memory->exposure);
     pthread_mutex_destroy(&memory->lock);
 }
 
@@ -133,12 +136,43 @@ xccl_status xccl_memory_check_remote(const xccl_memory *remote, const xccl_comm 
     return XCCL_OK;
 }
 
+/* Other processes write to ordinary host memory only through this one, which can stop them. */
+static xccl_status expose(xccl_memory *memory)
+{
+    size_t bytes_left = 0;
+    xccl_span *span = xccl_span_retain_at(memory->pointer, &bytes_left);
+    bool is_mappable = span || memory->description.on_gpu;
+    xccl_span_release(span);
+    const xccl_comm *comm = memory->object.comm;
+    uint32_t ways = is_mappable ? XCCL_EXPOSED_BY_MAPPING : 0;
+    if (comm->topology.hosts > 1)
+        ways |= XCCL_EXPOSED_TO_NETWORK;
+    return xccl_exposure_create(comm->quarantine, memory->pointer, memory->description.bytes, ways,
+                                &memory->exposure);
+}
+
+xccl_status xccl_memory_open_for_program(xccl_comm *comm, void *pointer, size_t bytes,
+                                         xccl_memory **out)
+{
+    xccl_memory *memory = NULL;
+    xccl_status status = xccl_comm_check_quarantine(comm, pointer, bytes);
+    if (status == XCCL_OK)
+        status = xccl_memory_open(comm, pointer, bytes, XCCL_REACH_ALL_HOSTS, &memory);
+    if (status == XCCL_OK)
+        status = expose(memory);
+    if (status == XCCL_OK)
+        *out = memory;
+    else
+        xccl_object_release(memory);
+    return status;
+}
+
 xccl_status xccl_memory_register(xccl_comm *comm, void *pointer, size_t bytes, xccl_memory **out)
 {
     if (!comm || !out)
         return xccl_fail_null(__func__, comm ? "out" : "comm");
     xccl_memory *memory = NULL;
-    xccl_status status = xccl_memory_open(comm, pointer, bytes, XCCL_REACH_ALL_HOSTS, &memory);
+    xccl_status status = xccl_memory_open_for_program(comm, pointer, bytes, &memory);
     if (xccl_object_publish(memory, status))
         *out = memory;
     return status;

@@ -9,8 +9,9 @@
 struct xccl_memory {
     xccl_object object;
     xccl_memory_description description;
-    bool is_registered; /* here, and not deserialised */
-    uint8_t *pointer;   /* if it is */
+    bool is_registered;             /* here, and not deserialised */
+    uint8_t *pointer;               /* if it is */
+    struct xccl_exposure *exposure; /* or NULL */
     void *registrations[XCCL_TRANSPORT_SLOTS];
     pthread_mutex_t lock; /* held while attaching */
     void *targets[XCCL_TRANSPORT_SLOTS];
@@ -20,6 +21,11 @@ typedef enum xccl_reach { XCCL_REACH_THIS_HOST, XCCL_REACH_ALL_HOSTS } xccl_reac
 
 xccl_status xccl_memory_open(xccl_comm *comm, void *pointer, size_t bytes, xccl_reach reach,
                              xccl_memory **out);
+
+/* The same with reach to all hosts, for a buffer that outlives the communicator: it must be free of
+ * quarantine, and goes into quarantine if the communicator fails. */
+xccl_status xccl_memory_open_for_program(xccl_comm *comm, void *pointer, size_t bytes,
+                                         xccl_memory **out);
 
 /* From the serialised form. */
 xccl_status xccl_memory_open_remote(xccl_comm *comm, const void *data, size_t bytes,

@@ -4,6 +4,7 @@
 #include "runtime/span.h"
 
 #include "runtime/identity.h"
+#include "runtime/quarantine.h"
 
 #include <xccl/error.h>
 
@@ -166,6 +167,7 @@ xccl_status xccl_free(void *pointer)
                          "xccl_free: %p is not what xccl_alloc or xccl_alloc_host gave, or it has "
                          "been freed already",
                          pointer);
+    xccl_quarantine_forget(pointer, found->bytes);
     xccl_span_release(found->span);
     free(found);
     return XCCL_OK;

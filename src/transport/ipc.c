@@ -20,6 +20,8 @@ typedef struct ipc {
     neighbour peers[]; /* [size] */
 } ipc;
 
+/* Peers take the end of the service as proof that this rank writes to their memory no more, so
+ * every target must be detached by now. */
 static void close_ipc(void *transport)
 {
     ipc *self = transport;

@@ -321,8 +321,79 @@ START_TEST(ranks_that_are_both_process_1_are_told_apart)
 }
 END_TEST
 
+enum { WINDOW_COUNT = 4 << 20 };
+
+static xccl_status add_up_in(xccl_comm *comm, int32_t *numbers, int32_t round)
+{
+    int32_t size = xccl_comm_size(comm);
+    for (int32_t i = 0; i < WINDOW_COUNT; i++)
+        numbers[i] = i + round + xccl_comm_rank(comm);
+    xccl_status status =
+        xccl_allreduce(comm, numbers, numbers, WINDOW_COUNT, XCCL_INT32, XCCL_SUM, NULL);
+    for (int32_t i = 0; status == XCCL_OK && i < WINDOW_COUNT; i++)
+        rank_check(numbers[i] == size * (i + round) + size * (size - 1) / 2);
+    return status;
+}
+
+/* Stops the process once the first shard of a sum begins to arrive, while it stores its own. */
+static void *stop_in_the_call(void *numbers)
+{
+    while (__atomic_load_n((int32_t *)numbers, __ATOMIC_RELAXED) != 3)
+        sched_yield();
+    stop();
+    return NULL;
+}
+
+static void *abort_on_the_stop(void *comm)
+{
+    await_stop();
+    rank_ok(xccl_comm_abort(comm));
+    return NULL;
+}
+
+static bool dies_when_continued;
+
+static void leave_a_rank_behind(int rank, int size)
+{
+    static const int excluded = 2;
+    xccl_comm *comm = create(rank, size), *survivors = NULL;
+    xccl_window *window = NULL;
+    void *numbers = NULL;
+    rank_ok(xccl_alloc(xccl_comm_device(comm), WINDOW_COUNT * sizeof(int32_t), &numbers));
+    rank_ok(xccl_window_register(comm, numbers, WINDOW_COUNT * sizeof(int32_t), &window));
+    pthread_t helper =
+        rank == excluded ? start(stop_in_the_call, numbers) : start(abort_on_the_stop, comm);
+    while (add_up_in(comm, numbers, 0) == XCCL_OK)
+        continue;
+    pthread_join(helper, NULL);
+    if (rank == excluded && dies_when_continued)
+        rank_die();
+    if (rank != excluded)
+        rank_ok(xccl_comm_shrink(comm, &excluded, 1, NULL, &survivors));
+    rank_ok(xccl_comm_destroy(comm));
+    if (survivors) {
+        rank_fails(add_up_in(survivors, numbers, 1), XCCL_INVALID_USAGE, "rank 2");
+        rank_ok(add_up(survivors, 100));
+        rank_check(rank != 0 || kill(await_stop(), SIGCONT) == 0);
+        rank_ok(xccl_quarantine_wait(numbers, 1, 20));
+        rank_ok(add_up_in(survivors, numbers, 2));
+    }
+    rank_ok(xccl_comm_destroy(survivors));
+    rank_ok(xccl_free(numbers));
+}
+
+START_TEST(a_stopped_rank_keeps_a_window_in_quarantine_until_it_leaves_or_dies)
+{
+    prepare(0);
+    dies_when_continued = _i;
+    ranks_run(3, leave_a_rank_behind);
+}
+END_TEST
+
 UNIT_SUITE(recovery)
 {
+    tcase_add_loop_test(tests, a_stopped_rank_keeps_a_window_in_quarantine_until_it_leaves_or_dies,
+                        0, 2);
     tcase_add_loop_test(tests, two_communicators_lose_a_rank_and_the_rest_go_on, 0, 4);
     tcase_add_loop_test(tests, idle_ranks_hear_of_a_death, 0, 2);
     tcase_add_loop_test(tests, a_stopped_rank_is_late_in_a_collective, 0, 2);

@@ -60,6 +60,8 @@ static xccl_status check_arrays(const xccl_comm *comm, const xccl_call *call, ui
         if (status == XCCL_OK && (in_recv || in_send))
             status = xccl_fail(XCCL_INVALID_ARGUMENT, "alltoallv: the %s overlaps the %s buffer",
                                arrays[i].name, in_recv ? "receive" : "send");
+        if (status == XCCL_OK && arrays[i].array)
+            status = xccl_comm_check_quarantine(comm, arrays[i].array, bytes);
         for (size_t earlier = 0; status == XCCL_OK && arrays[i].written && earlier < i; earlier++)
             if (overlap(arrays[i].array, bytes, arrays[earlier].array, bytes))
                 status = xccl_fail(XCCL_INVALID_ARGUMENT,
@@ -90,6 +92,10 @@ static xccl_status check_alltoallv(const xccl_comm *comm, const xccl_call *call)
         status = xccl_fail(XCCL_INVALID_ARGUMENT,
                            "alltoallv: the send buffer %p and the receive buffer %p overlap",
                            call->send, call->recv);
+    if (status == XCCL_OK)
+        status = xccl_comm_check_quarantine(comm, call->send, send_bytes);
+    if (status == XCCL_OK)
+        status = xccl_comm_check_quarantine(comm, call->recv, recv_bytes);
     return status == XCCL_OK ? check_arrays(comm, call, send_bytes, recv_bytes) : status;
 }
 
@@ -104,8 +110,11 @@ xccl_status xccl_exchange_check(const xccl_comm *comm, const xccl_call *call)
         return check_alltoallv(comm, call);
     if (call->count == 0)
         return XCCL_OK;
-    return xccl_call_check_pointer(device, name, "buffer",
-                                   call->collective == XCCL_SEND ? call->send : call->recv);
+    const void *buffer = call->collective == XCCL_SEND ? call->send : call->recv;
+    status = xccl_call_check_pointer(device, name, "buffer", buffer);
+    return status == XCCL_OK ? xccl_comm_check_quarantine(
+                                   comm, buffer, call->count * xccl_dtype_size(call->dtype))
+                             : status;
 }
 
 static xccl_status check_own_pair(const xccl_transfer *receive, const xccl_transfer *send)

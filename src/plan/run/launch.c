@@ -104,6 +104,10 @@ xccl_status xccl_plan_run(xccl_plan_binding *binding, size_t bytes, xccl_dtype d
     xccl_status status = check_call(binding, bytes, dtype, op);
     if (status == XCCL_OK && stream && !gpu)
         status = xccl_fail(XCCL_INVALID_ARGUMENT, "on the host backend the stream must be NULL");
+    for (int buffer = 0; status == XCCL_OK && buffer < XCCL_PLAN_BUFFERS; buffer++)
+        if (binding->buffers[buffer])
+            status = xccl_comm_check_quarantine(binding->comm, binding->buffers[buffer],
+                                                binding->buffer_bytes[buffer]);
     if (status != XCCL_OK || bytes == 0)
         return status;
 
