@@ -1,9 +1,10 @@
 /* A communicator: ranks, one device, their topology, and one status that host and kernels share.
  *
  * Any number may live in a process, and ranks may be processes or threads. One thread at a time
- * makes set-up calls and collectives on a communicator; any thread may query, fail or abort it.
- * After its first failure every call that would communicate returns that failure. A forked child
- * cannot use its parent's communicators; there, destroy does nothing and abort is refused. */
+ * makes set-up calls and collectives on a communicator, and launches of two threads that overlap
+ * fail it. Any thread may query, fail or abort it. After its first failure every call that would
+ * communicate returns that failure. A forked child cannot use its parent's communicators; there,
+ * destroy does nothing and abort is refused. */
 #ifndef XCCL_COMM_H
 #define XCCL_COMM_H
 

@@ -11,6 +11,7 @@
 typedef struct xccl_collectives {
     xccl_comm *comm;
     uint64_t calls;
+    const void *caller; /* stands for the thread that is launching, or NULL */
     void *barrier_word; /* in device memory */
     xccl_algorithm_table table;
     xccl_builtins builtins;

@@ -14,21 +14,34 @@ typedef struct traced_launch {
     const char *name;
     xccl_stream stream;
     uint64_t entered;
+    bool is_outermost; /* an added algorithm may make calls of its own */
 } traced_launch;
 
-static xccl_status begin(const xccl_collectives *state, const char *name, xccl_stream stream,
+static xccl_status begin(xccl_collectives *state, const char *name, xccl_stream stream,
                          traced_launch *out)
 {
-    *out = (traced_launch){name, stream, xccl_trace_enter(state->comm, name)};
+    static _Thread_local char this_thread;
+    const void *caller = NULL;
+    /* Pairs with the release in conclude, on the thread that launched before. */
+    bool is_free = __atomic_compare_exchange_n(&state->caller, &caller, &this_thread, false,
+                                               __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+    *out = (traced_launch){name, stream, xccl_trace_enter(state->comm, name), is_free};
+    if (!is_free && caller != &this_thread)
+        return xccl_fail(XCCL_INVALID_USAGE,
+                         "%s: two threads make calls on one communicator at once, so the ranks "
+                         "cannot agree on their order; give each thread a communicator",
+                         name);
     return xccl_trace_stream_enter(state->comm, stream);
 }
 
-static xccl_status conclude(const xccl_collectives *state, const traced_launch *traced,
-                            uint64_t number, xccl_status launched)
+static xccl_status conclude(xccl_collectives *state, const traced_launch *traced, uint64_t number,
+                            xccl_status launched)
 {
     if (launched == XCCL_OK)
         launched = xccl_trace_stream_leave(state->comm, traced->stream, traced->name, number);
     xccl_trace_leave(state->comm, traced->entered, traced->name, number);
+    if (traced->is_outermost)
+        __atomic_store_n(&state->caller, NULL, __ATOMIC_RELEASE);
     /* Peers may have begun, and would take this rank's next call for this one. */
     if (launched != XCCL_OK)
         return xccl_comm_fail(state->comm, launched);
@@ -132,11 +145,12 @@ xccl_status xccl_collectives_transfer(xccl_collectives *state, const xccl_transf
     xccl_status status = admit(state);
     if (status != XCCL_OK)
         return status;
-    note_transfers(state, transfers, count);
     traced_launch traced;
     status = begin(state, "send and receive", count ? transfers[0].stream : NULL, &traced);
-    if (status == XCCL_OK)
+    if (status == XCCL_OK) {
+        note_transfers(state, transfers, count);
         status = xccl_exchange_reach(&state->exchange, transfers, count, false, xccl_pipes_connect);
+    }
     if (status == XCCL_OK)
         status = xccl_transfers_launch(&state->exchange, transfers, count, state->exchange.batches);
     return conclude(state, &traced, state->exchange.batches, status);

@@ -112,6 +112,56 @@ MP_CASE(a_group_tells_of_calls_on_a_destroyed_communicator, .layouts = "2")
     mp_ok(xccl_group_end());
 }
 
+typedef struct rival_call {
+    const mp_test *test;
+    int32_t *buffer;
+    xccl_status status;
+} rival_call;
+
+static void *sum_on_thread(void *argument)
+{
+    rival_call *rival = argument;
+    rival->status = sum(rival->test, rival->test->comm, rival->buffer, COUNT);
+    return NULL;
+}
+
+static bool accepts_broadcasts(void *state, const xccl_call *call)
+{
+    (void)state;
+    return call->collective == XCCL_BROADCAST;
+}
+
+/* Makes a call within a call: on the same thread, or for parameter 1 on another. */
+static xccl_status launch_rival(void *state, const xccl_call *call)
+{
+    rival_call *rival = state;
+    pthread_t thread;
+    (void)call;
+    if (rival->test->parameter == 0)
+        sum_on_thread(rival);
+    else if (pthread_create(&thread, NULL, sum_on_thread, rival) == 0)
+        pthread_join(thread, NULL);
+    return XCCL_OK;
+}
+
+MP_CASE(calls_of_two_threads_at_once_fail, .layouts = "1", .parameters = 2,
+        .flags = MP_LISTED_LAYOUTS)
+{
+    rival_call rival = {test, nccl_series(COUNT, test->rank, 1), XCCL_SYSTEM_ERROR};
+    xccl_algorithm own = {.struct_size = sizeof own,
+                          .name = "own",
+                          .state = &rival,
+                          .accepts = accepts_broadcasts,
+                          .launch = launch_rival};
+    void *word = mp_buffer(4);
+    mp_ok(xccl_algorithm_add(test->comm, &own));
+    xccl_broadcast(test->comm, word, word, 1, XCCL_INT32, 0, test->stream);
+    xccl_status expected = test->parameter ? XCCL_INVALID_USAGE : XCCL_OK;
+    mp_equal(rival.status, expected);
+    mp_fails(xccl_comm_synchronize(test->comm, test->stream), expected,
+             test->parameter ? "two threads" : "");
+}
+
 MP_CASE(destroy_lets_a_queued_replay_end, .layouts = "2", .fewest_ranks = 2, .needs = MP_NEEDS_GPU,
         .flags = MP_NO_COMM)
 {
