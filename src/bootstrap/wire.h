@@ -1,5 +1,5 @@
-/* What ranks and the registrar say to each other after the handshake, whose greeting carries the
- * version. Numbers are little-endian. All functions are pure, and the decoders take any bytes. */
+/* What ranks and the registrar say to each other after the handshake. Numbers are little-endian.
+ * All functions are pure, and the decoders take any bytes. */
 #ifndef XCCL_BOOTSTRAP_WIRE_H
 #define XCCL_BOOTSTRAP_WIRE_H
 

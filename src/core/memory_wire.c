@@ -5,11 +5,10 @@
 
 #include <string.h>
 
-enum { MAGIC = 0x6d656d78 /* "xmem" */, VERSION = 1, KEYS = XCCL_TRANSPORT_SLOTS - 1 };
+enum { MAGIC = 0x6d656d78 /* "xmem" */, KEYS = XCCL_TRANSPORT_SLOTS - 1 };
 
 typedef struct header {
-    uint32_t magic;
-    uint32_t version;
+    uint64_t magic;
     uint64_t comm;
     uint64_t bytes;
     int32_t rank;
@@ -35,7 +34,6 @@ size_t xccl_memory_encode(const xccl_memory_description *description,
                           uint8_t out[XCCL_MEMORY_SERIALIZED_MAX])
 {
     header head = {.magic = MAGIC,
-                   .version = VERSION,
                    .comm = description->comm,
                    .bytes = description->bytes,
                    .rank = description->rank,
@@ -82,11 +80,6 @@ xccl_status xccl_memory_decode(const void *data, size_t bytes, xccl_memory_descr
     if (head.magic != MAGIC)
         return xccl_fail(XCCL_INVALID_ARGUMENT,
                          "these bytes are not a serialised memory from xccl_memory_serialize");
-    if (head.version != VERSION)
-        return xccl_fail(XCCL_INVALID_ARGUMENT,
-                         "the serialised memory has version %u, and this library reads version %d; "
-                         "run one version of xccl on all ranks",
-                         head.version, VERSION);
     if (bytes < head.length)
         return xccl_fail(XCCL_INVALID_ARGUMENT,
                          "the serialised memory is truncated: %zu bytes of %u", bytes, head.length);

@@ -9,7 +9,7 @@ enum { WORD = 8, KEY_BYTES = 10, ADDRESS_BYTES = 20 };
 
 void xccl_tcp_frame_encode(const xccl_tcp_frame *frame, uint8_t out[XCCL_TCP_HEADER_BYTES])
 {
-    xccl_store_little(out, XCCL_TCP_VERSION | (uint64_t)frame->verb << 8, WORD);
+    xccl_store_little(out, XCCL_TCP_MAGIC | (uint64_t)frame->verb << 8, WORD);
     xccl_store_little(out + 8, frame->after, WORD);
     xccl_store_little(out + 16, frame->region, WORD);
     xccl_store_little(out + 24, frame->offset, WORD);
@@ -18,10 +18,8 @@ void xccl_tcp_frame_encode(const xccl_tcp_frame *frame, uint8_t out[XCCL_TCP_HEA
 
 xccl_status xccl_tcp_frame_decode(const uint8_t header[XCCL_TCP_HEADER_BYTES], xccl_tcp_frame *out)
 {
-    if (header[0] != XCCL_TCP_VERSION)
-        return xccl_fail(XCCL_MISMATCH,
-                         "a frame has version %d, not %d; give all ranks the same xccl", header[0],
-                         XCCL_TCP_VERSION);
+    if (header[0] != XCCL_TCP_MAGIC)
+        return xccl_fail(XCCL_NETWORK_ERROR, "a frame starts with the stray byte %d", header[0]);
     uint64_t verb = xccl_load_little(header + 1, WORD - 1);
     if (verb < XCCL_TCP_WRITE || verb > XCCL_TCP_ADD)
         return xccl_fail(XCCL_NETWORK_ERROR, "a frame has the unknown verb %" PRIu64, verb);
@@ -56,13 +54,13 @@ xccl_status xccl_tcp_frame_check(const xccl_tcp_frame *frame, const xccl_range *
 
 void xccl_tcp_key_encode(const xccl_tcp_target *target, xccl_blob *out)
 {
-    *out = (xccl_blob){.bytes = KEY_BYTES, .data = {XCCL_TCP_VERSION, target->phase}};
+    *out = (xccl_blob){.bytes = KEY_BYTES, .data = {XCCL_TCP_MAGIC, target->phase}};
     xccl_store_little(out->data + 2, target->region, WORD);
 }
 
 xccl_status xccl_tcp_key_decode(const xccl_blob *key, xccl_tcp_target *out)
 {
-    if (key->bytes != KEY_BYTES || key->data[0] != XCCL_TCP_VERSION || key->data[1] >= WORD)
+    if (key->bytes != KEY_BYTES || key->data[0] != XCCL_TCP_MAGIC || key->data[1] >= WORD)
         return xccl_fail(XCCL_INVALID_ARGUMENT, "a serialised memory has a damaged tcp key");
     *out = (xccl_tcp_target){xccl_load_little(key->data + 2, WORD), key->data[1]};
     return XCCL_OK;
@@ -70,8 +68,7 @@ xccl_status xccl_tcp_key_decode(const xccl_blob *key, xccl_tcp_target *out)
 
 void xccl_tcp_address_encode(const xccl_address *address, xccl_blob *out)
 {
-    *out =
-        (xccl_blob){.bytes = ADDRESS_BYTES, .data = {XCCL_TCP_VERSION, (uint8_t)address->family}};
+    *out = (xccl_blob){.bytes = ADDRESS_BYTES, .data = {XCCL_TCP_MAGIC, (uint8_t)address->family}};
     xccl_store_little(out->data + 2, address->port, sizeof address->port);
     memcpy(out->data + 4, address->bytes, sizeof address->bytes);
 }
@@ -81,8 +78,7 @@ xccl_status xccl_tcp_address_decode(const xccl_blob *blob, xccl_address *out)
     xccl_address address = {.family = blob->data[1],
                             .port = (uint16_t)xccl_load_little(blob->data + 2, sizeof(uint16_t))};
     bool is_ip = address.family == XCCL_FAMILY_IPV4 || address.family == XCCL_FAMILY_IPV6;
-    if (blob->bytes != ADDRESS_BYTES || blob->data[0] != XCCL_TCP_VERSION || !is_ip ||
-        !address.port)
+    if (blob->bytes != ADDRESS_BYTES || blob->data[0] != XCCL_TCP_MAGIC || !is_ip || !address.port)
         return xccl_fail(XCCL_NETWORK_ERROR, "a peer posted a damaged tcp address");
     memcpy(address.bytes, blob->data + 4, sizeof address.bytes);
     *out = address;

@@ -1,6 +1,6 @@
 /* What travels on a tcp socket, and how a write is spread over sockets. All of it is pure.
  *
- *   byte 0   version        bytes  8-15  after      bytes 24-31  offset
+ *   byte 0   magic          bytes  8-15  after      bytes 24-31  offset
  *   byte 1   verb           bytes 16-23  region     bytes 32-39  amount
  *
  * Bytes 2 to 7 are zero, numbers are little-endian, and a write's bytes follow its header. */
@@ -11,7 +11,7 @@
 #include "transport/transport.h"
 
 enum {
-    XCCL_TCP_VERSION = 1,
+    XCCL_TCP_MAGIC = 1,
     XCCL_TCP_HEADER_BYTES = 40,
     XCCL_TCP_MOST_STRIPES = 8,
     /* Socket 0 carries adds and small writes, and the others, the stripes, carry large writes. */

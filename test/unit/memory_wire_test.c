@@ -52,7 +52,7 @@ START_TEST(every_flipped_bit_is_refused)
     for (size_t bit = 0; bit < 8 * length; bit++) {
         data[bit / 8] ^= (uint8_t)(1 << bit % 8);
         unit_fails(xccl_memory_decode(data, length, &description), XCCL_INVALID_ARGUMENT,
-                   bit / 32 == 1 ? "version" : "serialised memory");
+                   "serialised memory");
         data[bit / 8] ^= (uint8_t)(1 << bit % 8);
     }
 }

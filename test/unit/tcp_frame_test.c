@@ -24,7 +24,7 @@ static const struct {
     uint8_t value;
     xccl_status status;
     const char *words;
-} damages[] = {{0, 2, XCCL_MISMATCH, "version 2"},
+} damages[] = {{0, 2, XCCL_NETWORK_ERROR, "stray byte 2"},
                {1, 0, XCCL_NETWORK_ERROR, "verb 0"},
                {1, 4, XCCL_NETWORK_ERROR, "verb 4"},
                {7, 1, XCCL_NETWORK_ERROR, "verb"},
