@@ -3,8 +3,8 @@
  * Any number may live in a process, and ranks may be processes or threads. One thread at a time
  * makes set-up calls and collectives on a communicator, and launches of two threads that overlap
  * fail it. Any thread may query, fail or abort it. After its first failure every call that would
- * communicate returns that failure. A forked child cannot use its parent's communicators; there,
- * destroy does nothing and abort is refused. */
+ * communicate returns that failure. A forked child cannot use its parent's communicators: there,
+ * calls are refused and destroy does nothing. */
 #ifndef XCCL_COMM_H
 #define XCCL_COMM_H
 
@@ -38,7 +38,11 @@ enum {
     XCCL_COMM_TOLERATE_DEATHS = 2,
     /* Lets large sums run in an NVLink switch, as XCCL_SWITCH_SUMS=1 does. The switch picks the
      * order of a sum, so its last bits may differ from run to run. */
-    XCCL_COMM_SWITCH_SUMS = 4
+    XCCL_COMM_SWITCH_SUMS = 4,
+    /* A call that fails holds its stream, so that nothing queued behind it takes its output for a
+     * result, until the communicator is aborted, shrunk or destroyed. One line on standard error
+     * gives the cause. On the host backend, a replay ends at that call. */
+    XCCL_COMM_HOLD_ON_FAILURE = 8
 };
 
 /* Zero in a field asks for its default. NULL in place of a config asks for all defaults. */
@@ -105,13 +109,13 @@ XCCL_API xccl_status xccl_comm_lost_ranks(const xccl_comm *comm, uint32_t ways, 
                                           int capacity, int *count);
 
 /* Releases the communicator and every object made on it that is left, and waits for no peer's call.
- * Queued collectives still run to their end. If that takes over 0.4 s, it returns, and a thread
- * releases all once they have ended; their buffers, and the states in slots, must last until then.
- * An exit with status 0 waits for them unless the communicator has failed. Once a graph has
- * captured a collective, replays may be queued, so all work of the device counts as queued and none
- * of its streams may be capturing. Kernels that were launched outside xccl_comm_order must have
- * ended. Calls that this thread's open group keeps are dropped, and xccl_group_end says so. Takes
- * NULL. */
+ * Queued collectives and their replays still run to their end. If that takes over 0.4 s, it
+ * returns, and a thread releases all once they have ended; their buffers, and the states in slots,
+ * must last until then. An exit with status 0 waits for them unless the communicator has failed.
+ * With XCCL_ORDER_REPLAYS=0, once a graph has captured a collective, all work of the device counts
+ * as queued and none of its streams may be capturing. Kernels that were launched outside
+ * xccl_comm_order must have ended. Calls that this thread's open group keeps are dropped, and
+ * xccl_group_end says so. Takes NULL. */
 XCCL_API xccl_status xccl_comm_destroy(xccl_comm *comm);
 
 enum {
@@ -131,8 +135,9 @@ XCCL_API xccl_status xccl_comm_abort(xccl_comm *comm);
 /* The first failure, with its message in xccl_last_error(), or XCCL_OK. Does not block. */
 XCCL_API xccl_status xccl_comm_status(const xccl_comm *comm);
 
-/* Blocks until `stream` has ended, then returns xccl_comm_status. Results count only after XCCL_OK.
- * Refused while this thread's open group keeps a call on the communicator. */
+/* Blocks until `stream` has ended or is held by a failure, then returns xccl_comm_status. Results
+ * count only after XCCL_OK. Refused while this thread's open group keeps a call on the
+ * communicator. */
 XCCL_API xccl_status xccl_comm_synchronize(xccl_comm *comm, xccl_stream stream);
 
 /* Fails the communicator with `status` and this thread's xccl_last_error(), unless it has failed

@@ -66,7 +66,8 @@ typedef struct xccl_status_block {
     xccl_device_failure device;
     uint32_t host_status; /* an xccl_status; anything but XCCL_OK ends every wait */
     uint32_t last_dead;   /* 1 more than the latest rank whose death was tolerated, or 0 */
-    uint32_t reserved[14];
+    uint32_t released;    /* not 0 while a kernel that has failed may end, and its stream go on */
+    uint32_t reserved[13];
     xccl_call_text calls[2]; /* this rank's and the peer's, where they differ */
     xccl_call_signature signatures[2];
     /* Ranks that have gone, and whose data has all arrived. */
@@ -285,7 +286,8 @@ typedef struct xccl_window_table {
 
 /* The second parameter of every kernel that XCCL_KERNEL defines; xccl_launch fills it in. */
 typedef struct xccl_launch_handle {
-    uint64_t *ended; /* or NULL: each block adds 1 as it ends, with release order */
+    uint64_t *ended;             /* or NULL: each block adds 1 as it ends, with release order */
+    const xccl_context *holding; /* or NULL: once it has failed, blocks end only when released */
     uint32_t next_early;
     uint32_t reserved;
 } xccl_launch_handle;

@@ -31,20 +31,21 @@ XCCL_API void xccl_kernel_unload(xccl_kernel *kernel);
 XCCL_API xccl_status xccl_kernel_resident_blocks(xccl_kernel *kernel, uint32_t threads,
                                                  uint32_t shared_bytes, uint32_t *out);
 
-/* Launches that share an order run one after another, whatever their streams. That holds among
- * plain launches and within one capture; ordering replays of graphs is the caller's job. A stream
- * may be destroyed between launches. One thread launches in an order at a time. */
+/* Launches that share an order run one after another, whatever their streams. A graph that has
+ * captured some takes its place in the order each time that it is replayed, by two event nodes;
+ * XCCL_ORDER_REPLAYS=0 leaves those out. A stream may be destroyed between launches. One thread
+ * launches or replays in an order at a time. */
 typedef struct xccl_order xccl_order;
 
 XCCL_API xccl_status xccl_order_create(xccl_device *device, xccl_order **out);
 
-/* No launch in it may be unfinished. Takes NULL. */
+/* No launch in it may be unfinished, or be replayed later. Takes NULL. */
 XCCL_API void xccl_order_destroy(xccl_order *order);
 
-/* Whether every plain launch so far has ended. Any thread may ask; does not wait for a kernel. */
+/* Whether all in the order so far has ended. Any thread may ask; does not wait for a kernel. */
 XCCL_API xccl_status xccl_order_is_idle(xccl_order *order, bool *out);
 
-/* Whether a CUDA graph has captured a launch, whose replays xccl_order_is_idle cannot see. */
+/* Whether a CUDA graph has captured a launch. */
 XCCL_API bool xccl_order_was_captured(const xccl_order *order);
 
 /* Programmatic dependent launch. The body still starts after the kernel before it has ended; only

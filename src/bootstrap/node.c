@@ -118,8 +118,7 @@ xccl_status xccl_node_check(const xccl_bootstrap *node)
     if (!node)
         return xccl_fail(XCCL_INVALID_ARGUMENT, "the bootstrap is NULL");
     if (xccl_bootstrap_is_inherited(node))
-        return xccl_fail(XCCL_INVALID_USAGE, "this bootstrap belongs to the process that forked "
-                                             "this one; a child must make its own");
+        return xccl_fail_inherited("bootstrap");
     return XCCL_OK;
 }
 

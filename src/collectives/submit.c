@@ -158,10 +158,8 @@ xccl_status xccl_collectives_transfer(xccl_collectives *state, const xccl_transf
 
 static xccl_status dispatch(xccl_collectives *state, const xccl_call *call)
 {
-    if (xccl_group_is_open()) {
-        xccl_status status = admit(state);
-        return status == XCCL_OK ? xccl_group_keep(state, call) : status;
-    }
+    if (xccl_group_is_open())
+        return xccl_group_keep(state, call);
     if (!xccl_is_transfer(call->collective))
         return xccl_collective_launch(state, call);
     xccl_transfer transfer = xccl_transfer_of(call);
@@ -176,6 +174,9 @@ xccl_status xccl_submit(xccl_comm *comm, const xccl_call *given)
     xccl_call call;
     xccl_alltoallv_layout layout;
     xccl_status status = xccl_collectives_of(comm, name ? name : __func__, &state);
+    /* First, since a forked child could not even ask the device about a buffer. */
+    if (status == XCCL_OK)
+        status = admit(state);
     if (status == XCCL_OK)
         status = xccl_call_read(comm, given, &call, &layout);
     if (status == XCCL_OK && xccl_is_exchange(call.collective))

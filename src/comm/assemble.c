@@ -14,6 +14,7 @@
 #include "ib/ib.h"
 #include "runtime/hurry.h"
 #include "runtime/multicast.h"
+#include "runtime/order.h"
 #include "runtime/retain.h"
 #include "transport/ipc.h"
 #include "transport/tcp.h"
@@ -264,7 +265,11 @@ xccl_status xccl_comm_assemble(xccl_comm *comm, xccl_comm *parent, const xccl_co
     comm->config.cancel = NULL;
     xccl_halt_arm(&comm->halt, &comm->context->failed);
     xccl_bootstrap_hold_exit(comm->bootstrap, has_sent_all, &comm->reporter);
+    bool holds = comm->config.flags & XCCL_COMM_HOLD_ON_FAILURE;
+    if (holds)
+        xccl_order_hold_on_failure(comm->order, comm->context);
     /* Release: the thread that prints reads the topology. */
+    __atomic_store_n(&comm->reporter.owes_cause, holds, __ATOMIC_RELEASE);
     __atomic_store_n(&comm->reporter.is_wanted, comm->prints_report, __ATOMIC_RELEASE);
     xccl_watch_update(comm->watch, comm->health, NULL);
     const xccl_topology *topology = &comm->topology;
@@ -278,6 +283,7 @@ void xccl_comm_dismantle(xccl_comm *comm)
 {
     /* A report or a halt would now meet parts that are gone. The update lets the watch's end. */
     __atomic_store_n(&comm->reporter.is_wanted, false, __ATOMIC_RELAXED);
+    __atomic_store_n(&comm->reporter.owes_cause, false, __ATOMIC_RELAXED);
     xccl_halt_arm(&comm->halt, NULL);
     if (comm->watch)
         xccl_watch_update(comm->watch, comm->health, NULL);

@@ -10,8 +10,8 @@
 
 static xccl_status check_fields(const xccl_comm_config *config)
 {
-    const uint32_t known_flags =
-        XCCL_COMM_PRIMITIVES_ONLY | XCCL_COMM_TOLERATE_DEATHS | XCCL_COMM_SWITCH_SUMS;
+    const uint32_t known_flags = XCCL_COMM_PRIMITIVES_ONLY | XCCL_COMM_TOLERATE_DEATHS |
+                                 XCCL_COMM_SWITCH_SUMS | XCCL_COMM_HOLD_ON_FAILURE;
     if (config->flags & ~known_flags)
         return xccl_fail(XCCL_INVALID_ARGUMENT, "the config has unknown flags: 0x%x",
                          config->flags);

@@ -6,6 +6,7 @@
 #include "comm/errand.h"
 #include "comm/lifetime.h"
 #include "runtime/hurry.h"
+#include "runtime/order.h"
 
 /* Together under a second. */
 static const double busy_seconds = 0.2, ending_seconds = 0.2, closing_seconds = 0.3;
@@ -19,7 +20,7 @@ static bool is_idle(void *comm)
     return xccl_order_is_idle(xccl_comm_order(comm), &answer) != XCCL_OK || answer;
 }
 
-/* Replays are not counted, so nothing less shows that the last one has ended. */
+/* Where the order hides replays, nothing less shows that the last one has ended. */
 static bool await_device(void *comm)
 {
     (void)xccl_device_synchronize(xccl_comm_device(comm));
@@ -66,7 +67,7 @@ static bool comes_to_rest(xccl_comm *comm, uint32_t flags)
 {
     static const xccl_errand_steps after_launches = {is_idle, is_healthy, leave};
     static const xccl_errand_steps after_replays = {await_device, is_healthy, leave};
-    bool may_replay = xccl_order_was_captured(comm->order);
+    bool may_replay = xccl_order_hides_replays(comm->order);
     if (!may_replay && is_idle(comm))
         return true;
     xccl_errand *errand = xccl_errand_start(may_replay ? &after_replays : &after_launches, comm,
@@ -83,7 +84,10 @@ xccl_status xccl_comm_destroy_with(xccl_comm *comm, uint32_t flags)
         return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: unknown flags in %#x", __func__, flags);
     xccl_group_drop(comm);
     /* A forked child has none of the threads, and shares memory with the rank. */
-    if (comm && !xccl_bootstrap_is_inherited(comm->bootstrap) && comes_to_rest(comm, flags))
+    if (!comm || xccl_bootstrap_is_inherited(comm->bootstrap))
+        return XCCL_OK;
+    xccl_health_release(comm->health, XCCL_RELEASE_FOR_GOOD);
+    if (comes_to_rest(comm, flags))
         leave(comm);
     return XCCL_OK;
 }

@@ -1,12 +1,14 @@
 /* Creating a communicator, waiting for its work, and freeing it. */
 #include "comm/lifetime.h"
 
+#include "bootstrap/bootstrap.h"
 #include "channels/window.h"
 #include "collectives/group.h"
 #include "comm/assemble.h"
 #include "platform/settings.h"
 #include "runtime/headers.h"
 #include "runtime/hurry.h"
+#include "runtime/order.h"
 
 #include <xccl/struct_size.h>
 
@@ -98,6 +100,20 @@ xccl_status xccl_comm_create_from_id(const xccl_unique_id *id, int rank, int siz
     return meet_and_create(id, rank, size, config, comm);
 }
 
+/* A held stream does not end. */
+static xccl_status await_end_or_hold(xccl_comm *comm, xccl_stream stream)
+{
+    for (uint32_t turns = 0;; turns++) {
+        bool is_idle = false;
+        xccl_status status = xccl_stream_is_idle(comm->config.device, stream, &is_idle);
+        if (status == XCCL_OK && !is_idle && !xccl_health_is_released(comm->health))
+            status = xccl_comm_status(comm);
+        if (status != XCCL_OK || is_idle)
+            return status;
+        xccl_host_pause(turns);
+    }
+}
+
 xccl_status xccl_comm_synchronize(xccl_comm *comm, xccl_stream stream)
 {
     if (!comm)
@@ -107,7 +123,12 @@ xccl_status xccl_comm_synchronize(xccl_comm *comm, xccl_stream stream)
             XCCL_INVALID_USAGE,
             "%s: this thread's group keeps calls that have not run; call xccl_group_end first",
             __func__);
-    xccl_status status = xccl_stream_synchronize(comm->config.device, stream);
+    if (xccl_bootstrap_is_inherited(comm->bootstrap))
+        return xccl_fail_inherited("communicator");
+    xccl_status status =
+        comm->config.flags & XCCL_COMM_HOLD_ON_FAILURE ? await_end_or_hold(comm, stream) : XCCL_OK;
+    if (status == XCCL_OK)
+        status = xccl_stream_synchronize(comm->config.device, stream);
     if (status == XCCL_OK)
         status = xccl_headers_check_announced();
     if (status != XCCL_OK)

@@ -107,6 +107,8 @@ xccl_status xccl_comm_shrink(xccl_comm *parent, const int *excluded, int count,
 {
     if (!parent || !child)
         return xccl_fail_null(__func__, parent ? "child" : "parent");
+    if (xccl_bootstrap_is_inherited(parent->bootstrap))
+        return xccl_fail_inherited("communicator");
     if (count < 0)
         return xccl_fail(XCCL_INVALID_ARGUMENT, "the count of excluded ranks is %d", count);
     if (count > 0 && !excluded)
@@ -129,7 +131,12 @@ xccl_status xccl_comm_shrink(xccl_comm *parent, const int *excluded, int count,
         if (!is_excluded[rank])
             members[size++] = rank;
     xccl_comm_await_failing(parent); /* or the abort that led here could end the shrink too */
+    /* Making the child may wait for the device. A parent that stays whole may be used again. */
+    xccl_health_release(parent->health, XCCL_RELEASE_TO_SHRINK);
     xccl_status status = create_from_members(parent, members, size, SHRINK_TAG, config, child);
+    char message[XCCL_ERROR_CAPACITY];
+    if (xccl_health_read(parent->health, message) == XCCL_OK)
+        xccl_health_end_release(parent->health, XCCL_RELEASE_TO_SHRINK);
     return xccl_bootstrap_blame(parent->bootstrap, members, size, status);
 }
 

@@ -48,6 +48,7 @@ xccl_status xccl_comm_abort(xccl_comm *comm)
     char message[64];
     snprintf(message, sizeof message, "rank %d aborted the communicator", comm->topology.rank);
     begin_failing(comm);
+    xccl_health_release(comm->health, XCCL_RELEASE_FOR_GOOD);
     xccl_health_fail(comm->health, XCCL_ABORTED, message);
     /* Also after another failure, when the survivors may be making a subset. */
     xccl_bootstrap_interrupt(comm->bootstrap, XCCL_ABORTED, message);
@@ -61,7 +62,7 @@ xccl_status xccl_comm_status(const xccl_comm *comm)
         return xccl_fail_null(__func__, "comm");
     xccl_status status = xccl_health_check(comm->health);
     /* The caller may well exit on hearing of it. */
-    if (status != XCCL_OK)
+    if (status != XCCL_OK && !xccl_bootstrap_is_inherited(comm->bootstrap))
         xccl_report_failure((xccl_comm *)comm);
     return status;
 }
@@ -70,12 +71,12 @@ xccl_status xccl_comm_fail(xccl_comm *comm, xccl_status status)
 {
     if (!comm)
         return xccl_fail_null(__func__, "comm");
-    if (status == XCCL_OK)
-        return XCCL_OK;
+    if (status == XCCL_OK || xccl_bootstrap_is_inherited(comm->bootstrap))
+        return status;
     begin_failing(comm);
     xccl_health_fail(comm->health, status, xccl_last_error());
-    xccl_halt_kernels(comm);
     xccl_report_failure(comm);
+    xccl_halt_kernels(comm);
     end_failing(comm);
     return status;
 }

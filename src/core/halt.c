@@ -28,6 +28,9 @@ void xccl_halt_kernels(xccl_comm *comm)
     bool on_host = comm->config.backend == XCCL_BACKEND_HOST;
     if (halt->flag && on_host)
         __atomic_store_n(halt->flag, 1, __ATOMIC_RELEASE); /* pairs with xccl_spin_check */
+    /* A kernel that has failed raises the flag itself, and the copy could queue behind its hold. */
+    if (halt->flag && __atomic_load_n(&comm->health->block->device.status, __ATOMIC_RELAXED))
+        halt->flag = NULL;
     if (halt->flag && (on_host || raise_on_gpu(comm->config.device, halt->flag)))
         halt->flag = NULL;
     pthread_mutex_unlock(&halt->lock);

@@ -2,6 +2,7 @@
 
 #include "bootstrap/bootstrap.h"
 #include "core/comm.h"
+#include "platform/log.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -158,9 +159,25 @@ xccl_status xccl_comm_report(xccl_comm *comm, char *text, size_t capacity)
     return XCCL_OK;
 }
 
+/* A program that waits for a held stream would hang without a word. */
+static void print_cause(xccl_comm *comm)
+{
+    char message[XCCL_ERROR_CAPACITY];
+    if (xccl_health_is_released(comm->health) || xccl_health_read(comm->health, message) == XCCL_OK)
+        return;
+    char line[XCCL_ERROR_CAPACITY + LINE_CAPACITY];
+    snprintf(
+        line, sizeof line,
+        "rank %d holds what is queued until the communicator is aborted, shrunk or destroyed: %s",
+        comm->topology.rank, message);
+    xccl_log_loss(line);
+}
+
 void xccl_report_failure(xccl_comm *comm)
 {
-    /* Pairs with the release at the end of the communicator's creation. */
+    /* Pairs, as the next, with a release at the end of the communicator's creation. */
+    if (__atomic_exchange_n(&comm->reporter.owes_cause, false, __ATOMIC_ACQUIRE))
+        print_cause(comm);
     if (!__atomic_exchange_n(&comm->reporter.is_wanted, false, __ATOMIC_ACQUIRE))
         return;
     char *text = malloc(XCCL_REPORT_CAPACITY);

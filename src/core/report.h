@@ -7,7 +7,8 @@
 #include <pthread.h>
 
 typedef struct xccl_reporter {
-    bool is_wanted; /* atomic: the failure's report is still to be printed */
+    bool is_wanted;  /* atomic: the failure's report is still to be printed */
+    bool owes_cause; /* atomic: so is the line that says why the stream is held */
     pthread_mutex_t lock;
     TAILQ_HEAD(, xccl_object) objects;
 } xccl_reporter;
@@ -22,8 +23,8 @@ void xccl_report_withdraw(xccl_object *object);
 /* Whether all that was posted has been sent. Never blocks, and says false when in doubt. */
 bool xccl_queues_are_empty(xccl_reporter *reporter);
 
-/* Prints the report of a communicator that has failed, once, if it is wanted. Keeps
- * xccl_last_error(). */
+/* Prints the cause and the report of a communicator that has failed, once, if they are wanted.
+ * Keeps xccl_last_error(). */
 void xccl_report_failure(xccl_comm *comm);
 
 #endif

@@ -38,7 +38,7 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *id)
 static xccl_comm_config config_of(xccl_nccl_config config, ncclComm_t subject)
 {
     return (xccl_comm_config){.struct_size = sizeof(xccl_comm_config),
-                              .flags = XCCL_COMM_TOLERATE_DEATHS,
+                              .flags = XCCL_COMM_TOLERATE_DEATHS | XCCL_COMM_HOLD_ON_FAILURE,
                               .network = config.network,
                               .max_blocks = config.max_blocks,
                               .cancel = &subject->cancel};
@@ -232,9 +232,15 @@ static xccl_status run_shrink(xccl_nccl_job *job)
     const child_job *shrink = (child_job *)job;
     xccl_comm_config config = config_of(shrink->config, job->subject);
     xccl_comm *child = NULL;
-    xccl_status status = xccl_comm_shrink(job->subject->comm, shrink->excluded,
-                                          shrink->excluded_count, &config, &child);
-    return child ? adopt(shrink, child) : status;
+    ncclComm_t parent = job->subject;
+    /* As on NCCL, a shrink answers what went wrong up to its end. A later failure is news. */
+    parent->is_settled = true;
+    xccl_status status =
+        xccl_comm_shrink(parent->comm, shrink->excluded, shrink->excluded_count, &config, &child);
+    xccl_nccl_failure outcome = {XCCL_OK, ""};
+    xccl_nccl_keep(&outcome, child ? adopt(shrink, child) : status);
+    parent->is_settled = xccl_comm_status(parent->comm) != XCCL_OK;
+    return xccl_nccl_raise(&outcome);
 }
 
 /* Holds the parent if it succeeds. */
@@ -281,7 +287,12 @@ ncclResult_t ncclCommShrink(ncclComm_t comm, int *excluded, int excluded_count, 
     if (status != XCCL_OK)
         return xccl_nccl_group_result(status);
     memcpy(shrink.excluded, excluded, (size_t)excluded_count * sizeof *excluded);
-    if (flags & NCCL_SHRINK_ABORT)
-        xccl_comm_abort(comm->comm);
+    if (flags & NCCL_SHRINK_ABORT) {
+        comm->is_settled = true;
+        if (xccl_order_was_captured(xccl_comm_order(comm->comm))) /* a replay may be unseen */
+            xccl_comm_abort(comm->comm);
+        else
+            xccl_nccl_end_work(comm);
+    }
     return xccl_nccl_schedule(&shrink.job, sizeof shrink, XCCL_NCCL_BEFORE_CALLS);
 }

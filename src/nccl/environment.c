@@ -30,9 +30,13 @@ static const char *tcp_unless_zero(const char *value)
 }
 
 static const translation translations[] = {
-    {"NCCL_DEBUG", "XCCL_LOG", log_level}, {"NCCL_SOCKET_IFNAME", "XCCL_SOCKET_IFNAME", NULL},
-    {"NCCL_HOSTID", "XCCL_HOST_ID", NULL}, {"NCCL_IB_DISABLE", "XCCL_NET", tcp_unless_zero},
-    {"NCCL_IB_HCA", "XCCL_IB_HCA", NULL},  {"NCCL_IB_GID_INDEX", "XCCL_IB_GID_INDEX", NULL},
+    {"NCCL_DEBUG", "XCCL_LOG", log_level},
+    {"NCCL_SOCKET_IFNAME", "XCCL_SOCKET_IFNAME", NULL},
+    {"NCCL_HOSTID", "XCCL_HOST_ID", NULL},
+    {"NCCL_IB_DISABLE", "XCCL_NET", tcp_unless_zero},
+    {"NCCL_IB_HCA", "XCCL_IB_HCA", NULL},
+    {"NCCL_IB_GID_INDEX", "XCCL_IB_GID_INDEX", NULL},
+    {"NCCL_GRAPH_MIXING_SUPPORT", "XCCL_ORDER_REPLAYS", NULL},
 };
 
 bool xccl_nccl_variable(const char *name, char value[XCCL_NCCL_VALUE_CAPACITY])

@@ -58,7 +58,7 @@ xccl_status xccl_nccl_submit(ncclComm_t handle, const xccl_call *call)
 {
     xccl_status status = open_group.depth > 0 ? hold_until_end(&open_group, handle) : XCCL_OK;
     if (status == XCCL_OK)
-        status = xccl_submit(handle->comm, call);
+        status = xccl_nccl_report(handle, xccl_submit(handle->comm, call));
     handle->calls += status == XCCL_OK;
     return status;
 }
@@ -75,8 +75,10 @@ static void end_calls(group *self)
 {
     xccl_nccl_keep(&self->failure,
                    self->failure.status == XCCL_OK ? xccl_group_end() : xccl_group_discard());
-    for (size_t index = 0; index < self->held_count; index++)
+    for (size_t index = 0; index < self->held_count; index++) {
+        xccl_nccl_report(self->held[index], self->failure.status);
         xccl_nccl_let_go(self->held[index]);
+    }
     free(self->held);
     self->held = NULL;
     self->held_count = 0;

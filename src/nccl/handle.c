@@ -91,6 +91,30 @@ bool xccl_nccl_claim(ncclComm_t handle)
     return atomic_exchange(&handle->first_mark, dead_mark) == live_mark;
 }
 
+xccl_status xccl_nccl_report(ncclComm_t handle, xccl_status status)
+{
+    /* A refused argument leaves the communicator whole, and has a message of its own. */
+    if (status != XCCL_OK && status != XCCL_INVALID_ARGUMENT &&
+        xccl_comm_status(handle->comm) == status)
+        handle->has_reported = true;
+    return status;
+}
+
+/* A device that cannot answer runs nothing either. */
+bool xccl_nccl_is_busy(ncclComm_t handle)
+{
+    bool idle = true;
+    return xccl_order_is_idle(xccl_comm_order(handle->comm), &idle) == XCCL_OK && !idle;
+}
+
+void xccl_nccl_end_work(ncclComm_t handle)
+{
+    /* The status first: a question to the device could queue behind a held stream. */
+    if (xccl_comm_status(handle->comm) != XCCL_OK || handle->holders > 1 ||
+        xccl_nccl_is_busy(handle))
+        xccl_comm_abort(handle->comm);
+}
+
 void xccl_nccl_pause(void)
 {
     nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);

@@ -18,6 +18,8 @@ struct ncclComm {
     _Atomic(xccl_nccl_failure *) failure; /* of a job in the background, or NULL */
     int cancel;                           /* ends its creation, and its children's */
     bool is_aborted;                      /* set by the thread that releases it */
+    atomic_bool has_reported;             /* a call has returned the communicator's failure */
+    atomic_bool is_settled; /* the program has answered that, by a revoke or a shrink */
     int rank;
     int size;
     int ordinal;
@@ -61,6 +63,16 @@ void xccl_nccl_let_go(ncclComm_t handle);
 /* True for the first caller only, who must let go and release it. */
 bool xccl_nccl_claim(ncclComm_t handle);
 xccl_status xccl_nccl_release(ncclComm_t handle);
+
+/* Notes that `status`, from a call on the communicator, goes to the program. Returns it. */
+xccl_status xccl_nccl_report(ncclComm_t handle, xccl_status status);
+
+/* Whether a kernel or a replay of the communicator is still to end. */
+bool xccl_nccl_is_busy(ncclComm_t handle);
+
+/* Aborts the communicator if there is anything to end. Otherwise it stays in good order, so that
+ * only a peer that waits for this rank fails, and not one that is finishing its last call. */
+void xccl_nccl_end_work(ncclComm_t handle);
 
 /* For loops that wait for another thread or for the device. */
 void xccl_nccl_pause(void);

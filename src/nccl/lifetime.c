@@ -34,7 +34,11 @@ static ncclResult_t state_of(ncclComm_t handle)
         return ncclInProgress;
     if (handle->failure)
         return xccl_nccl_result(xccl_nccl_raise(handle->failure));
-    return handle->comm ? xccl_nccl_result(xccl_comm_status(handle->comm)) : ncclInProgress;
+    if (!handle->comm)
+        return ncclInProgress;
+    /* In this order: a revoke or a shrink settles before it aborts. */
+    xccl_status status = xccl_comm_status(handle->comm);
+    return handle->is_settled ? ncclSuccess : xccl_nccl_result(xccl_nccl_report(handle, status));
 }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state)
@@ -49,30 +53,28 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state)
     return xccl_nccl_result(status);
 }
 
-/* A device that cannot answer runs nothing either. */
-static bool is_busy(xccl_comm *comm)
+static xccl_status await_work(ncclComm_t handle)
 {
-    bool idle = true;
-    return xccl_order_is_idle(xccl_comm_order(comm), &idle) == XCCL_OK && !idle;
+    while (xccl_comm_status(handle->comm) == XCCL_OK && xccl_nccl_is_busy(handle))
+        xccl_nccl_pause();
+    return handle->is_settled ? XCCL_OK : xccl_comm_status(handle->comm);
 }
 
 static xccl_status run_finalize(xccl_nccl_job *job)
 {
-    xccl_comm *comm = job->subject->comm;
-    while (xccl_comm_status(comm) == XCCL_OK && is_busy(comm))
-        xccl_nccl_pause();
-    return xccl_comm_status(comm);
+    return xccl_nccl_report(job->subject, await_work(job->subject));
 }
 
-/* It claims only after the wait, so that another thread can still abort. */
+/* It claims only after the wait, so that another thread can still abort. The stream goes on after
+ * it, so this is the program's last chance to hear of a failure. */
 static xccl_status run_destroy(xccl_nccl_job *job)
 {
-    while (job->subject->background_jobs > 0)
+    ncclComm_t handle = job->subject;
+    while (handle->background_jobs > 0)
         xccl_nccl_pause();
-    if (job->subject->comm)
-        run_finalize(job);
-    job->claimed = xccl_nccl_claim(job->subject);
-    return XCCL_OK;
+    xccl_status status = handle->comm ? await_work(handle) : XCCL_OK;
+    job->claimed = xccl_nccl_claim(handle);
+    return job->claimed && !handle->has_reported ? status : XCCL_OK;
 }
 
 static xccl_status run_abort(xccl_nccl_job *job)
@@ -101,14 +103,7 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm)
     return xccl_nccl_schedule(&job, sizeof job, XCCL_NCCL_AFTER_CALLS);
 }
 
-/* Programs also abort as their way to exit. With nothing to end, the rank leaves in good order, so
- * that only a peer that waits for it fails, and not one that is finishing its last call.
- * Replays of graphs cannot be seen from here, so the release decides on those. */
-static bool has_work(ncclComm_t handle)
-{
-    return handle->holders > 1 || is_busy(handle->comm);
-}
-
+/* Programs also abort as their way to exit. */
 ncclResult_t ncclCommAbort(ncclComm_t comm)
 {
     xccl_status status = comm ? xccl_nccl_hold(__func__, comm) : XCCL_OK;
@@ -116,8 +111,8 @@ ncclResult_t ncclCommAbort(ncclComm_t comm)
         return xccl_nccl_group_result(status);
     xccl_nccl_job job = {.run = run_abort, .subject = comm, .claimed = xccl_nccl_claim(comm)};
     __atomic_store_n(&comm->cancel, 1, __ATOMIC_RELAXED);
-    if (comm->comm && has_work(comm))
-        xccl_comm_abort(comm->comm);
+    if (comm->comm)
+        xccl_nccl_end_work(comm);
     return xccl_nccl_schedule(&job, sizeof job, XCCL_NCCL_AFTER_CALLS);
 }
 
@@ -128,6 +123,7 @@ ncclResult_t ncclCommRevoke(ncclComm_t comm, int flags)
             xccl_fail(XCCL_INVALID_ARGUMENT, "%s: unknown flags %d", __func__, flags));
     xccl_status status = xccl_nccl_hold_ready(__func__, comm);
     if (status == XCCL_OK) {
+        comm->is_settled = true;
         status = xccl_comm_abort(comm->comm);
         xccl_nccl_let_go(comm);
     }

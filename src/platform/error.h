@@ -26,4 +26,13 @@ typedef struct xccl_saved_error {
 void xccl_error_save(xccl_saved_error *out);
 void xccl_error_restore(const xccl_saved_error *saved);
 
+/* Refuses a forked child the use of its parent's `object`. */
+static inline xccl_status xccl_fail_inherited(const char *object)
+{
+    xccl_fail(XCCL_INVALID_USAGE,
+              "this %s belongs to the process that forked this one; a child must make its own",
+              object);
+    return XCCL_INVALID_USAGE;
+}
+
 #endif

@@ -14,6 +14,7 @@ void xccl_health_init(xccl_health *health, xccl_status_block *block, int rank,
                             .listener = listener,
                             .user = user};
     pthread_mutex_init(&health->lock, NULL);
+    (void)xccl_process_identify(&health->process); /* the bootstrap has shown that it works */
 }
 
 void xccl_health_finish(xccl_health *health)
@@ -120,6 +121,8 @@ xccl_status xccl_health_read(xccl_health *health, char message[XCCL_ERROR_CAPACI
 
 xccl_status xccl_health_check(xccl_health *health)
 {
+    if (!xccl_process_is_self(&health->process))
+        return xccl_fail_inherited("communicator");
     char message[XCCL_ERROR_CAPACITY];
     xccl_status first = xccl_health_read(health, message);
     return first == XCCL_OK ? XCCL_OK : xccl_fail(first, "%s", message);
@@ -128,7 +131,8 @@ xccl_status xccl_health_check(xccl_health *health)
 void xccl_health_fail(xccl_health *health, xccl_status status, const char *message)
 {
     char first_message[XCCL_ERROR_CAPACITY];
-    if (status != XCCL_OK)
+    /* A forked child shares the block with the rank, which must not suffer for it. */
+    if (status != XCCL_OK && xccl_process_is_self(&health->process))
         settle(health, status, message, first_message);
 }
 
@@ -165,4 +169,20 @@ bool xccl_health_has_departed(const xccl_health *health, int rank)
 {
     return __atomic_load_n(&health->block->departed[rank / 64], __ATOMIC_ACQUIRE) >> (rank % 64) &
            1;
+}
+
+void xccl_health_release(xccl_health *health, xccl_release cause)
+{
+    /* Relaxed: a kernel that sees it only ends. */
+    __atomic_fetch_or(&health->block->released, (uint32_t)cause, __ATOMIC_RELAXED);
+}
+
+void xccl_health_end_release(xccl_health *health, xccl_release cause)
+{
+    __atomic_fetch_and(&health->block->released, ~(uint32_t)cause, __ATOMIC_RELAXED);
+}
+
+bool xccl_health_is_released(const xccl_health *health)
+{
+    return __atomic_load_n(&health->block->released, __ATOMIC_RELAXED) != 0;
 }

@@ -7,12 +7,14 @@
 
 #include "platform/clock.h"
 #include "platform/error.h"
+#include "platform/random.h"
 
 /* Told once of the first failure, on the thread that noticed it. Must not block. */
 typedef void (*xccl_failure_listener)(void *user, xccl_status status, const char *message);
 
 typedef struct xccl_health {
     xccl_status_block *block;
+    xccl_process_id process;
     int rank;
     double timeout_seconds; /* negative for no deadline */
     xccl_failure_listener listener;
@@ -30,10 +32,11 @@ void xccl_health_init(xccl_health *health, xccl_status_block *block, int rank,
                       double timeout_seconds, xccl_failure_listener listener, void *user);
 void xccl_health_finish(xccl_health *health);
 
-/* The first failure, with its message in xccl_last_error(), or XCCL_OK after two loads. */
+/* The first failure, with its message in xccl_last_error(), or XCCL_OK after a few loads. A forked
+ * child is refused. */
 xccl_status xccl_health_check(xccl_health *health);
 
-/* The same, with the message in `message` and xccl_last_error() kept. */
+/* The first failure, with the message in `message` and xccl_last_error() kept. */
 xccl_status xccl_health_read(xccl_health *health, char message[XCCL_ERROR_CAPACITY]);
 
 /* Puts into words the wait that a kernel was in when the communicator failed, if there was one. */
@@ -58,5 +61,12 @@ void xccl_health_describe(const xccl_health *health, const xccl_device_failure *
 /* Notes that `rank` has gone, and that all its data has arrived. */
 void xccl_health_depart(xccl_health *health, int rank);
 bool xccl_health_has_departed(const xccl_health *health, int rank);
+
+typedef enum xccl_release { XCCL_RELEASE_FOR_GOOD = 1, XCCL_RELEASE_TO_SHRINK = 2 } xccl_release;
+
+/* Lets kernels that hold their streams end, for as long as any cause stands. */
+void xccl_health_release(xccl_health *health, xccl_release cause);
+void xccl_health_end_release(xccl_health *health, xccl_release cause);
+bool xccl_health_is_released(const xccl_health *health);
 
 #endif

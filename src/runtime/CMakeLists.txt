@@ -1,5 +1,5 @@
 xccl_add_layer(runtime
-  copier.c device.c export.c headers.c import.c kernel.c memfd.c quarantine.c rdma.c share.c span.c stream.c
+  copier.c device.c export.c headers.c import.c kernel.c order.c memfd.c quarantine.c rdma.c share.c span.c stream.c
   host/backend.c host/graph.c host/team.c)
 
 if(XCCL_HAVE_CUDA)

@@ -4,11 +4,13 @@
 #define XCCL_RUNTIME_BACKEND_H
 
 #include "platform/error.h"
+#include "platform/random.h"
 #include "runtime/copier.h"
 #include "runtime/multicast.h"
 #include "runtime/retain.h"
 #include "runtime/share.h"
 
+#include <xccl/handles.h>
 #include <xccl/kernel.h>
 #include <xccl/stream.h>
 
@@ -45,6 +47,9 @@ struct xccl_order {
     _Atomic uint64_t launched; /* blocks of plain launches */
     uint64_t *ended;           /* how many of those have ended; memory of the device */
     atomic_bool captured;
+    bool orders_replays;
+    const xccl_context *holding; /* or NULL */
+    xccl_process_id process;
     void *state;
 };
 
@@ -57,6 +62,7 @@ struct xccl_timer {
 
 struct xccl_graph {
     xccl_device *device;
+    xccl_process_id process;
     void *state;
 };
 
@@ -108,12 +114,15 @@ struct xccl_backend_table {
     xccl_status (*launch)(xccl_kernel *kernel, const xccl_launch_config *config,
                           const void *arguments);
     size_t order_state_bytes; /* zeroed */
-    xccl_status (*read_ended)(xccl_order *order, uint64_t *out);
+    void (*finish_order)(xccl_order *order);
+    xccl_status (*order_is_idle)(xccl_order *order, bool *out);
 
     xccl_status (*create_stream)(xccl_device *device, xccl_stream *out);
     xccl_status (*destroy_stream)(xccl_device *device, xccl_stream stream);
     xccl_status (*synchronize)(xccl_device *device, xccl_stream stream);
-    xccl_status (*synchronize_all)(xccl_device *device); /* NULL where calls return when done */
+    /* NULL where calls return when done. */
+    xccl_status (*stream_is_idle)(xccl_device *device, xccl_stream stream, bool *out);
+    xccl_status (*synchronize_all)(xccl_device *device);
     xccl_status (*queue_copy)(xccl_device *device, void *to, const void *from, size_t bytes,
                               xccl_stream stream);
     void (*destroy_timer)(xccl_timer *timer);

@@ -89,51 +89,7 @@ xccl_status xccl_launch(xccl_kernel *kernel, const xccl_launch_config *config,
     if (config->order && config->order->device != kernel->device)
         return xccl_fail(XCCL_INVALID_ARGUMENT,
                          "xccl_launch: the order and the kernel belong to different devices");
+    if (config->order && !xccl_process_is_self(&config->order->process))
+        return xccl_fail_inherited("order");
     return kernel->device->table->launch(kernel, config, arguments);
-}
-
-xccl_status xccl_order_create(xccl_device *device, xccl_order **out)
-{
-    if (!device || !out)
-        return xccl_fail_null(__func__, "device or out");
-    xccl_order *order = calloc(1, sizeof *order + device->table->order_state_bytes);
-    if (!order)
-        return xccl_fail(XCCL_NO_MEMORY, "no memory for an order");
-
-    void *ended = NULL; /* keeps the device open */
-    xccl_status status = xccl_alloc(device, sizeof *order->ended, &ended);
-    if (status != XCCL_OK) {
-        free(order);
-        return status;
-    }
-    order->device = device;
-    order->ended = ended;
-    order->state = order + 1;
-    *out = order;
-    return XCCL_OK;
-}
-
-void xccl_order_destroy(xccl_order *order)
-{
-    if (!order)
-        return;
-    (void)xccl_free(order->ended);
-    free(order);
-}
-
-xccl_status xccl_order_is_idle(xccl_order *order, bool *out)
-{
-    if (!order || !out)
-        return xccl_fail_null(__func__, "order or out");
-    uint64_t launched = atomic_load(&order->launched);
-    uint64_t ended = 0;
-    xccl_status status = launched ? order->device->table->read_ended(order, &ended) : XCCL_OK;
-    if (status == XCCL_OK)
-        *out = ended >= launched;
-    return status;
-}
-
-bool xccl_order_was_captured(const xccl_order *order)
-{
-    return order && atomic_load(&order->captured);
 }

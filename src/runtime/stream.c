@@ -1,4 +1,5 @@
 #include "runtime/backend.h"
+#include "runtime/order.h"
 
 #include <xccl/error.h>
 
@@ -23,6 +24,13 @@ xccl_status xccl_stream_synchronize(xccl_device *device, xccl_stream stream)
     if (!device)
         return xccl_fail_null(__func__, "device");
     return device->table->synchronize(device, stream);
+}
+
+xccl_status xccl_stream_is_idle(xccl_device *device, xccl_stream stream, bool *out)
+{
+    *out = true;
+    return device->table->stream_is_idle ? device->table->stream_is_idle(device, stream, out)
+                                         : XCCL_OK;
 }
 
 xccl_status xccl_device_synchronize(xccl_device *device)
@@ -96,7 +104,9 @@ xccl_status xccl_graph_end(xccl_device *device, xccl_stream stream, xccl_graph *
         return xccl_fail(XCCL_NO_MEMORY, "no memory for a graph");
     graph->device = device;
 
-    xccl_status status = device->table->end_graph(graph, stream);
+    xccl_status status = xccl_process_identify(&graph->process);
+    if (status == XCCL_OK)
+        status = device->table->end_graph(graph, stream);
     if (status != XCCL_OK) {
         free(graph);
         return status;
@@ -110,6 +120,8 @@ xccl_status xccl_graph_launch(xccl_graph *graph, xccl_stream stream)
 {
     if (!graph)
         return xccl_fail_null(__func__, "graph");
+    if (!xccl_process_is_self(&graph->process))
+        return xccl_fail_inherited("graph");
     return graph->device->table->launch_graph(graph, stream);
 }
 

@@ -351,7 +351,11 @@ MP_CASE(rows_of_another_size_are_an_error, .fewest_ranks = 2)
     exchange *state = open_exchange(test, test->rank == 1 ? 8 : 12, 4, 64);
     state->counts[0][1] = 1;
     load(state);
-    expect_failure_on_rank_1(state, XCCL_MISMATCH, "alltoallv in rows of 12 uint8");
+    mp_barrier();
+    mp_check(call_and_wait(state) != XCCL_OK);
+    mp_error_names("alltoallv in rows of 8 uint8");
+    mp_error_names("alltoallv in rows of 12 uint8");
+    mp_check_poisoned(state->recv, state->layout.recv_capacity * state->row_bytes);
 }
 
 MP_CASE(a_message_left_waiting_is_an_error, .fewest_ranks = 2, .parameters = 2)

@@ -136,3 +136,51 @@ MP_CASE(ranks_need_not_all_capture, .layouts = "2 1+1")
         batch_check(batch);
     }
 }
+
+/* Each call works in place on what the one before left, on a stream that nothing else orders. */
+MP_CASE(replays_and_plain_calls_keep_their_order_across_streams, .layouts = "3 2+1")
+{
+    enum { COUNT = 30011, STREAMS = 3, TURNS = 8 };
+    uint32_t ranks = (uint32_t)test->size;
+    uint32_t *values = mp_host_memory(COUNT * sizeof *values);
+    void *buffer = mp_buffer(COUNT * sizeof *values);
+    for (uint32_t index = 0; index < COUNT; index++)
+        values[index] = index * ranks + (uint32_t)test->rank;
+    mp_copy(buffer, values, COUNT * sizeof *values);
+    xccl_stream streams[STREAMS];
+    for (int i = 0; i < STREAMS; i++)
+        mp_ok(xccl_stream_create(test->device, &streams[i]));
+    mp_ok(xccl_barrier(test->comm, streams[0]));
+    mp_ok(xccl_comm_synchronize(test->comm, streams[0]));
+
+    /* The others queue all while their first call still waits for this rank. */
+    if (test->rank == 0)
+        mp_sleep(0.1);
+    mp_ok(xccl_allreduce(test->comm, buffer, buffer, COUNT, XCCL_UINT32, XCCL_SUM, streams[0]));
+    xccl_graph *graph = NULL;
+    mp_ok(xccl_graph_begin(test->device, test->stream));
+    for (int call = 0; call < 2; call++)
+        mp_ok(
+            xccl_allreduce(test->comm, buffer, buffer, COUNT, XCCL_UINT32, XCCL_SUM, test->stream));
+    mp_ok(xccl_graph_end(test->device, test->stream, &graph));
+    uint32_t factor = 1;
+    for (int turn = 1; turn <= TURNS; turn++) {
+        xccl_stream stream = streams[turn % STREAMS];
+        bool replays = turn % 4 != 2;
+        mp_ok(replays ? xccl_graph_launch(graph, stream)
+                      : xccl_allreduce(test->comm, buffer, buffer, COUNT, XCCL_UINT32, XCCL_SUM,
+                                       stream));
+        factor *= replays ? ranks * ranks : ranks;
+    }
+    bool is_idle = false;
+    while (!is_idle)
+        mp_ok(xccl_order_is_idle(xccl_comm_order(test->comm), &is_idle));
+    mp_ok(xccl_comm_status(test->comm));
+
+    for (uint32_t index = 0; index < COUNT; index++)
+        values[index] = (index * ranks * ranks + ranks * (ranks - 1) / 2) * factor;
+    mp_same(buffer, values, COUNT * sizeof *values);
+    xccl_graph_destroy(graph);
+    for (int i = 0; i < STREAMS; i++)
+        mp_ok(xccl_stream_destroy(test->device, streams[i]));
+}

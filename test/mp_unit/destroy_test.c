@@ -4,6 +4,7 @@
 #include "teams.h"
 
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -83,6 +84,52 @@ MP_CASE(it_waits_for_no_peer, .layouts = "2", .parameters = 2,
     }
     if (!test->parameter)
         mp_equal(teams_take(test, queued.arguments.counts).right, 2 * ROUNDS);
+}
+
+static bool is_refused(xccl_status status)
+{
+    return status == XCCL_INVALID_USAGE && strstr(xccl_last_error(), "forked");
+}
+
+static bool are_all_refused(const mp_test *test, int32_t *buffer, xccl_graph *graph)
+{
+    xccl_comm *comm = test->comm;
+    xccl_comm *other = NULL;
+    int peer = (test->rank + 1) % test->size;
+    return is_refused(
+               xccl_allreduce(comm, buffer, buffer, 1, XCCL_INT32, XCCL_SUM, test->stream)) &&
+           is_refused(xccl_send(comm, buffer, 1, XCCL_INT32, peer, test->stream)) &&
+           is_refused(xccl_graph_launch(graph, test->stream)) &&
+           is_refused(xccl_comm_synchronize(comm, test->stream)) &&
+           is_refused(xccl_comm_split(comm, 0, 0, NULL, &other)) &&
+           is_refused(xccl_comm_shrink(comm, &peer, 1, NULL, &other)) &&
+           is_refused(xccl_comm_status(comm));
+}
+
+MP_CASE(a_forked_child_is_refused_its_calls, .layouts = "2 1+1", .needs = MP_NEEDS_PROCESSES,
+        .flags = MP_LISTED_LAYOUTS)
+{
+    int32_t value = test->rank + 1;
+    int32_t *buffer = mp_buffer(sizeof value);
+    mp_copy(buffer, &value, sizeof value);
+    xccl_graph *graph = NULL;
+    mp_ok(xccl_graph_begin(test->device, test->stream));
+    mp_ok(xccl_allreduce(test->comm, buffer, buffer, 1, XCCL_INT32, XCCL_SUM, test->stream));
+    mp_ok(xccl_graph_end(test->device, test->stream, &graph));
+    pid_t child = fork();
+    mp_check(child >= 0);
+    if (child == 0) {
+        alarm(20);
+        _exit(!are_all_refused(test, buffer, graph));
+    }
+    int how = -1;
+    mp_equal(waitpid(child, &how, 0), child);
+    mp_equal(how, 0);
+    mp_ok(xccl_graph_launch(graph, test->stream));
+    mp_ok(xccl_comm_synchronize(test->comm, test->stream));
+    xccl_graph_destroy(graph);
+    value = test->size * (test->size + 1) / 2;
+    mp_same(buffer, &value, sizeof value);
 }
 
 /* A child that calls exit runs the handlers and destructors that its parent set up. */

@@ -145,7 +145,7 @@ MP_CASE(abort_ends_a_call, .layouts = "2", .flags = MP_NO_COMM)
     if (test->rank != 0) {
         ncclAllReduce(buffer, buffer, 1, ncclInt32, ncclSum, comm, test->stream);
         ncclAllReduce(buffer, buffer, 1, ncclInt32, ncclSum, comm, test->stream);
-        nccl_fails(nccl_settle(test, comm), ncclRemoteError, "rank");
+        nccl_fails(nccl_state_after(comm, ncclSuccess), ncclRemoteError, "rank");
         nccl_ok(ncclCommAbort(comm));
     }
 }
@@ -205,13 +205,11 @@ MP_CASE(destroy_lets_a_replay_end, .layouts = "2", .needs = MP_NEEDS_GPU | MP_NE
     ncclComm_t comm = nccl_join(test);
     nccl_exercise(test, comm, test->rank, test->size);
     if (test->rank == 1)
-        mp_barrier();
+        mp_sleep(0.6); /* longer than xccl_comm_destroy waits */
     xccl_graph *graph = replay_a_sum(test, comm);
     if (test->rank == 1)
         nccl_ok(nccl_settle(test, comm));
     nccl_ok(ncclCommDestroy(comm));
-    if (test->rank == 0)
-        mp_barrier();
     mp_ok(xccl_stream_synchronize(test->device, test->stream));
     xccl_graph_destroy(graph);
 }

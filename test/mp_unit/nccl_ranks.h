@@ -20,7 +20,7 @@ ncclUniqueId nccl_shared_id(const mp_test *test);
 /* A communicator of all ranks, which the case must end. */
 ncclComm_t nccl_join(const mp_test *test);
 
-/* Waits for the case's stream, and gives the communicator's state. */
+/* Waits for the case's stream, and gives the communicator's state. A failure holds it. */
 ncclResult_t nccl_settle(const mp_test *test, ncclComm_t comm);
 
 /* Polls until the state is another than `passing`, and gives it. */

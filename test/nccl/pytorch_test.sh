@@ -19,5 +19,10 @@ else
             LD_PRELOAD="$bin/../lib/libxccl_nccl.so" torchrun --standalone --local-addr 127.0.0.1 \
             --nproc-per-node 4 "$here/../../python/tests/pytorch_check.py" --hosts $hosts
     done
+    for scenario in shrink_plainly shrink_and_abort catch train; do
+        check "one rank is killed: $scenario" ends 0 "$scenario is right" \
+            env XCCL_BACKEND=cuda NCCL_SOCKET_IFNAME=lo LD_PRELOAD="$bin/../lib/nccl/libnccl.so.2" \
+            python3 "$here/../../python/tests/pytorch_failures.py" $scenario
+    done
 fi
 totals

@@ -277,8 +277,10 @@ XCCL_INLINE void interpret(const xccl_plan_arguments *run, repertoire knows,
 {
     xccl_plan_work *work = (xccl_plan_work *)xccl_shared_memory(team);
     machine self = {run, knows, reduction, work, program_at(run, team.block), false};
-    if (!begin(&self, team))
+    if (!begin(&self, team)) {
+        xccl_give_up(run->context);
         return;
+    }
     count_call(run, work->call, team);
     bool ok = settle(run, work, knows >= ALL_CHANNELS, team) && take_steps(&self, team);
     if (!ok && team.thread == 0)

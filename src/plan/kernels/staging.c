@@ -7,7 +7,9 @@
 XCCL_INLINE void stage(const xccl_plan_copy_arguments *copy, xccl_team team)
 {
     /* After a failure, a late peer may still load the input of the call that failed. */
-    if (!xccl_failed(copy->context))
+    if (xccl_failed(copy->context))
+        xccl_give_up(copy->context);
+    else
         xccl_copy(copy->to, copy->from, copy->bytes, team);
 }
 

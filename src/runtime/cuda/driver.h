@@ -32,16 +32,20 @@
     X(EventCreate, 2000)                               \
     X(EventDestroy, 4000)                              \
     X(EventElapsedTime, 2000)                          \
+    X(EventQuery, 2000)                                \
     X(EventRecord, 2000)                               \
     X(EventSynchronize, 2000)                          \
     X(FuncGetAttribute, 2020)                          \
     X(FuncSetAttribute, 9000)                          \
     X(GetErrorName, 6000)                              \
     X(GetErrorString, 6000)                            \
+    X(GraphAddDependencies, 10000)                     \
+    X(GraphAddEventRecordNode, 11010)                  \
     X(GraphDestroy, 10000)                             \
     X(GraphExecDestroy, 10000)                         \
     X(GraphInstantiateWithFlags, 11040)                \
     X(GraphLaunch, 10000)                              \
+    X(GraphRemoveDependencies, 10000)                  \
     X(Init, 2000)                                      \
     X(IpcCloseMemHandle, 4010)                         \
     X(IpcGetMemHandle, 4010)                           \
@@ -85,6 +89,7 @@
     X(StreamQuery, 2000)                               \
     X(StreamSynchronize, 2000)                         \
     X(StreamUpdateCaptureDependencies, 11030)          \
+    X(StreamWaitEvent, 3020)                           \
     X(StreamWaitValue64, 11070)                        \
     X(StreamWriteValue32, 11070)                       \
     X(StreamWriteValue64, 11070)                       \
@@ -113,6 +118,13 @@ xccl_status xccl_driver_fail(CUresult result, const char *call);
 static inline xccl_status xccl_driver_check(CUresult result, const char *call)
 {
     return result == CUDA_SUCCESS ? XCCL_OK : xccl_driver_fail(result, call);
+}
+
+/* The same for a query, to which "not ready" is an answer. */
+static inline xccl_status xccl_driver_poll(CUresult result, const char *call, bool *done)
+{
+    *done = result == CUDA_SUCCESS;
+    return result == CUDA_ERROR_NOT_READY ? XCCL_OK : xccl_driver_check(result, call);
 }
 
 /* Makes a call, named without its "cu", and gives an xccl_status. */

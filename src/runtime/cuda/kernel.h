@@ -19,11 +19,13 @@ typedef struct xccl_capture_tail {
     cuuint64_t capture;
     CUstream stream;
     CUgraphNode node; /* the order's latest launch in that capture */
+    CUgraphNode mark; /* records the order's event after it, or NULL */
 } xccl_capture_tail;
 
 /* The state of an xccl_order. */
 typedef struct xccl_order_tails {
     unsigned long long stream_id; /* of the latest plain launch; unlike a handle, never reused */
+    _Atomic(CUevent) latest;      /* ends with the latest launch or replay; NULL before a capture */
     xccl_capture_tail captures[XCCL_REMEMBERED_CAPTURES]; /* the latest first */
 } xccl_order_tails;
 
@@ -37,6 +39,7 @@ xccl_status xccl_cuda_resident_blocks(xccl_kernel *kernel, uint32_t threads, uin
                                       uint32_t *out);
 xccl_status xccl_cuda_launch(xccl_kernel *kernel, const xccl_launch_config *config,
                              const void *arguments);
-xccl_status xccl_cuda_read_ended(xccl_order *order, uint64_t *out);
+void xccl_cuda_finish_order(xccl_order *order);
+xccl_status xccl_cuda_order_is_idle(xccl_order *order, bool *out);
 
 #endif

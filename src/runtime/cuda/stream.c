@@ -31,6 +31,14 @@ xccl_status xccl_cuda_synchronize(xccl_device *device, xccl_stream stream)
     return xccl_gpu_leave(&visit);
 }
 
+xccl_status xccl_cuda_stream_is_idle(xccl_device *device, xccl_stream stream, bool *out)
+{
+    xccl_visit visit = xccl_gpu_enter_relaxed(xccl_gpu_of(device));
+    if (visit.status == XCCL_OK)
+        visit.status = xccl_driver_poll(xccl_cu.StreamQuery(stream), "cuStreamQuery", out);
+    return xccl_gpu_leave(&visit);
+}
+
 xccl_status xccl_cuda_synchronize_all(xccl_device *device)
 {
     xccl_visit visit = xccl_gpu_enter_relaxed(xccl_gpu_of(device));

@@ -7,6 +7,7 @@
 xccl_status xccl_cuda_create_stream(xccl_device *device, xccl_stream *out);
 xccl_status xccl_cuda_destroy_stream(xccl_device *device, xccl_stream stream);
 xccl_status xccl_cuda_synchronize(xccl_device *device, xccl_stream stream);
+xccl_status xccl_cuda_stream_is_idle(xccl_device *device, xccl_stream stream, bool *out);
 xccl_status xccl_cuda_synchronize_all(xccl_device *device);
 xccl_status xccl_cuda_queue_copy(xccl_device *device, void *to, const void *from, size_t bytes,
                                  xccl_stream stream);

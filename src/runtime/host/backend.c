@@ -145,10 +145,11 @@ static xccl_status resident_blocks(xccl_kernel *kernel, uint32_t threads, uint32
     return XCCL_OK;
 }
 
-static xccl_status read_ended(xccl_order *order, uint64_t *out)
+static xccl_status order_is_idle(xccl_order *order, bool *out)
 {
+    uint64_t launched = atomic_load(&order->launched);
     /* Pairs with the releasing add at the end of a launch. */
-    *out = __atomic_load_n(order->ended, __ATOMIC_ACQUIRE);
+    *out = __atomic_load_n(order->ended, __ATOMIC_ACQUIRE) >= launched;
     return XCCL_OK;
 }
 
@@ -219,7 +220,7 @@ const xccl_backend_table xccl_host_backend = {
     .load_kernel = load_kernel,
     .resident_blocks = resident_blocks,
     .launch = xccl_host_queue_launch,
-    .read_ended = read_ended,
+    .order_is_idle = order_is_idle,
     .create_stream = create_stream,
     .destroy_stream = xccl_host_synchronize,
     .synchronize = xccl_host_synchronize,

@@ -68,13 +68,28 @@ XCCL_HELPER void xccl_kernel_begin(xccl_launch_handle launch)
 #endif
 }
 
-/* The release pairs with the wait of the order's next stream, or with the host's read. */
+/* A stream knows no outcome but an end, so a kernel that has failed must not end. */
+XCCL_HELPER void xccl_kernel_hold(const xccl_context *context)
+{
+    while (!xccl_load_acquire32(&context->status->released)) {
+#if __CUDA_ARCH__ >= 700
+        __nanosleep(100000);
+#endif
+    }
+}
+
+/* A thread that failed, or skipped work, has raised the flag itself, so its peek sees it. The
+ * release pairs with the wait of the order's next stream, or with the host's read. */
 XCCL_HELPER void xccl_kernel_end(xccl_launch_handle launch)
 {
-    if (!launch.ended)
+    if (!launch.ended && !launch.holding)
         return;
-    __syncthreads();
-    if (threadIdx.x == 0)
+    bool holds = __syncthreads_or(launch.holding && xccl_local_peek(&launch.holding->failed)) != 0;
+    if (threadIdx.x != 0)
+        return;
+    if (holds)
+        xccl_kernel_hold(launch.holding);
+    if (launch.ended)
         xccl_add_release(launch.ended, 1);
 }
 

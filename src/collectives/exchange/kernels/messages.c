@@ -23,8 +23,10 @@ XCCL_INLINE void open_strand(xccl_strand *strand, const xccl_list_head *head,
 XCCL_INLINE void run_list(const xccl_list_head *head, const xccl_message *messages, void *memory,
                           xccl_team team)
 {
-    if (!xccl_block_all(!xccl_failed(head->name.context), team))
+    if (!xccl_block_all(!xccl_failed(head->name.context), team)) {
+        conclude(&head->name, false, false, team);
         return;
+    }
     xccl_strand *strands = (xccl_strand *)memory;
     for (uint32_t i = team.thread; i < head->strands; i += team.threads)
         open_strand(&strands[i], head, messages, i, team);

@@ -15,6 +15,8 @@
 /* One thread names the call, if the communicator has failed since the kernel began. */
 XCCL_INLINE void conclude(const xccl_call_name *name, bool healthy, bool ok, xccl_team team)
 {
+    if (!ok)
+        xccl_give_up(name->context);
     if (healthy && !ok && team.thread == 0)
         xccl_blame(name->context, name->label, name->number);
 }
