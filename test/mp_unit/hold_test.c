@@ -1,6 +1,7 @@
 /* Nothing that is queued behind a failed call runs until the program has answered the failure. */
 #include "nccl_ranks.h"
 
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -58,9 +59,11 @@ static size_t own_count(const mp_test *test)
     return test->rank == test->size - 1 ? COUNT / 2 : COUNT;
 }
 
-static void fail_a_call(const mp_test *test, ncclComm_t comm, bool replayed, next_step step)
+/* On the host backend NCCL's API has no graphs, and the call itself says that it has failed. */
+static void fail_a_call(const mp_test *test, ncclComm_t comm, bool in_graph, next_step step)
 {
     bool on_gpu = test->backend == XCCL_BACKEND_CUDA;
+    bool replayed = in_graph && on_gpu;
     int32_t *buffer = nccl_series(COUNT, test->rank, 1);
     if (replayed)
         mp_ok(xccl_graph_begin(test->device, test->stream));
@@ -68,14 +71,13 @@ static void fail_a_call(const mp_test *test, ncclComm_t comm, bool replayed, nex
         mp_barrier();
     ncclResult_t result =
         ncclAllReduce(buffer, buffer, own_count(test), ncclInt32, ncclSum, comm, test->stream);
-    /* On the host backend the call itself says that it has failed, and so does a replay. */
-    mp_check(result != ncclSuccess || replayed || on_gpu);
+    mp_check(result != ncclSuccess || on_gpu);
     if (result == ncclSuccess)
         queue_step(test, step);
     if (replayed) {
         xccl_graph *graph = end_graph(test);
         mp_barrier();
-        mp_equal(xccl_graph_launch(graph, test->stream) == XCCL_OK, on_gpu);
+        mp_ok(xccl_graph_launch(graph, test->stream));
     }
 }
 
@@ -118,14 +120,60 @@ MP_CASE(a_failed_call_holds_its_stream_until_it_is_answered, .layouts = "3 2+1",
     }
 }
 
-MP_CASE(destroy_returns_a_failure_that_nobody_has_heard_of, .layouts = "2", .fewest_ranks = 2,
-        .needs = MP_NEEDS_PROCESSES, .flags = MP_NO_COMM)
+/* Standard error, while it goes to a pipe. */
+typedef struct tap {
+    int saved;
+    int reading_end;
+} tap;
+
+static tap open_tap(void)
+{
+    int ends[2];
+    mp_equal(pipe(ends), 0);
+    tap opened = {dup(STDERR_FILENO), ends[0]};
+    mp_equal(dup2(ends[1], STDERR_FILENO), STDERR_FILENO);
+    close(ends[1]);
+    return opened;
+}
+
+/* Gives what was printed. */
+static const char *close_tap(tap opened)
+{
+    enum { CAPACITY = 2048 };
+    mp_equal(dup2(opened.saved, STDERR_FILENO), STDERR_FILENO);
+    close(opened.saved);
+    char *printed = mp_host_memory(CAPACITY);
+    mp_check(read(opened.reading_end, printed, CAPACITY - 1) >= 0);
+    close(opened.reading_end);
+    return printed;
+}
+
+MP_CASE(destroy_returns_a_failure_that_no_call_has_returned, .layouts = "2", .fewest_ranks = 2,
+        .environment = "XCCL_LOG=off XCCL_REPORT=0", .needs = MP_NEEDS_PROCESSES,
+        .flags = MP_NO_COMM)
+{
+    ncclComm_t comm = nccl_join(test);
+    tap errors = open_tap();
+    mp_barrier();
+    if (test->rank == 0)
+        nccl_ok(ncclCommRevoke(comm, NCCL_REVOKE_DEFAULT));
+    else
+        poll(&(struct pollfd){.fd = errors.reading_end, .events = POLLIN}, 1, 60000);
+    mp_equal(strstr(close_tap(errors), "rank 0 aborted") != NULL, test->rank != 0);
+    if (test->rank == 0)
+        nccl_ok(ncclCommDestroy(comm));
+    else
+        nccl_fails(ncclCommDestroy(comm), ncclRemoteError, "rank 0 aborted");
+    nccl_fails(ncclCommDestroy(comm), ncclInvalidArgument, "destroyed");
+}
+
+MP_CASE(destroy_waits_for_a_replay_and_returns_its_failure, .layouts = "2", .fewest_ranks = 2,
+        .needs = MP_NEEDS_GPU | MP_NEEDS_PROCESSES, .flags = MP_NO_COMM)
 {
     ncclComm_t comm = nccl_join(test);
     fail_a_call(test, comm, true, prepare_step());
     mp_check(ncclCommDestroy(comm) != ncclSuccess);
     mp_check(strstr(ncclGetLastError(NULL), "allreduce of 100 int32"));
-    nccl_fails(ncclCommDestroy(comm), ncclInvalidArgument, "destroyed");
 }
 
 /* As torch.distributed.shrink_group does. */
@@ -174,20 +222,12 @@ MP_CASE(xccl_holds_only_where_the_config_asks, .layouts = "2 1+1", .fewest_ranks
     queue_step(test, step);
     xccl_graph *graph = end_graph(test);
 
-    int ends[2];
-    int saved = dup(STDERR_FILENO);
-    mp_equal(pipe(ends), 0);
-    mp_equal(dup2(ends[1], STDERR_FILENO), STDERR_FILENO);
-    close(ends[1]);
+    tap errors = open_tap();
     mp_barrier();
     xccl_graph_launch(graph, test->stream);
     xccl_status status = xccl_comm_synchronize(comm, test->stream);
     mp_sleep(0.3); /* in which a second line would come */
-    mp_equal(dup2(saved, STDERR_FILENO), STDERR_FILENO);
-    close(saved);
-    char printed[2048] = "";
-    mp_check(read(ends[0], printed, sizeof printed - 1) >= 0);
-    close(ends[0]);
+    const char *printed = close_tap(errors);
 
     mp_check(status == XCCL_MISMATCH || status == XCCL_PEER_FAILED);
     mp_equal(count_lines(printed), holds);
