@@ -35,6 +35,9 @@ tally "connections" "$bin/xccl_mp_unit" --verbose --keep 'connection.*'
 XCCL_NET=ib tally "collectives" "$bin/xccl_mp_unit" --keep --ranks 2+1 \
     collective_network.each_byte_crosses_once_in_each_step collective_network.no_rank_runs_ahead
 XCCL_TEST_IB_PEER=rxe1 tally "queue pairs and order" "$bin/xccl_unit" ib_queue_pair ib_order
+for scenario in late_receive long_send last_sum within_a_send; do
+    check "a rank vanishes: $scenario" env XCCL_NET=ib "$bin/xccl_nccl_vanish" $scenario kill 2
+done
 # A kill and a stop in a collective, an abort in set-up, a kill in teardown, and a cut.
 for seed in 16 5 14 8 19; do
     tally "fault $seed" "$bin/xccl_faults" matrix --ib veth1 --first $seed --cases 1

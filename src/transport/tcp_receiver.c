@@ -10,6 +10,9 @@
 /* How long a socket may stay silent once its peer has gone. A host that is down closes none. */
 static const double last_silence_seconds = 2;
 
+/* How long the news of a death may lag behind the reset of the dead peer's socket. */
+static const double news_seconds = 5;
+
 typedef struct origin {
     uint64_t landed; /* atomic */
     atomic_bool has_gone;
@@ -85,12 +88,26 @@ static void end_stream(reader *self, stream *ended)
     free(ended);
 }
 
+/* A process that dies within a handshake resets that socket. This is rare and the news is close
+ * behind, so the thread's other sockets can wait. */
+static bool turns_out_gone(const xccl_tcp_receiver *receiver, int peer)
+{
+    const atomic_bool *has_gone = &receiver->origins[peer].has_gone;
+    char message[XCCL_ERROR_CAPACITY];
+    xccl_deadline deadline = xccl_deadline_after(news_seconds);
+    while (receiver->setup->tolerates_deaths && !atomic_load(has_gone) &&
+           !atomic_load(&receiver->is_leaving) && !xccl_deadline_passed(deadline) &&
+           xccl_health_read(receiver->setup->health, message) == XCCL_OK)
+        xccl_sleep_ns(1000000);
+    return atomic_load(has_gone);
+}
+
 static void serve(reader *self, stream *served)
 {
     xccl_tcp_receiver *receiver = self->receiver;
     xccl_status status = xccl_tcp_inlet_serve(&served->inlet);
-    bool is_explained = served->inlet.state == XCCL_TCP_INLET_ENDED &&
-                        atomic_load(&receiver->origins[served->peer].has_gone);
+    bool is_explained = status != XCCL_OK && served->inlet.state == XCCL_TCP_INLET_ENDED &&
+                        turns_out_gone(receiver, served->peer);
     if (status != XCCL_OK && !is_explained && !atomic_load(&receiver->is_leaving))
         xccl_health_escalate(receiver->setup->health,
                              xccl_fail(status, "rank %d cannot take what rank %d sent over tcp: %s",

@@ -48,6 +48,8 @@ static void ignore_failure(void *user, xccl_status status, const char *message)
     (void)message;
 }
 
+static bool tolerates_deaths;
+
 static void open_ranks(void)
 {
     unit_ok(xccl_device_open(XCCL_BACKEND_HOST, 0, &device));
@@ -55,7 +57,8 @@ static void open_ranks(void)
     for (int number = 0; number < RANKS; number++) {
         rank *made = &ranks[number];
         xccl_health_init(&made->health, &made->block, number, 50, ignore_failure, NULL);
-        xccl_transport_setup setup = {number, RANKS, device, &made->health, secret, false};
+        xccl_transport_setup setup = {number,        RANKS,  device,
+                                      &made->health, secret, tolerates_deaths};
         unit_ok(xccl_tcp_open(&setup, &loopback, &made->carrier));
     }
     table = ranks->carrier.table;
@@ -241,17 +244,22 @@ START_TEST(a_frame_that_never_comes_holds_up_no_departure)
 }
 END_TEST
 
+/* The news comes never, before the reset, or after it. */
 START_TEST(a_reset_is_a_failure_unless_the_peer_has_gone)
 {
+    tolerates_deaths = _i == 2;
     open_ranks();
     int socket = call(0);
-    if (_i)
+    if (_i == 1)
         xccl_tcp_note_departure(ranks->carrier.transport, 1);
     struct linger resets = {.l_onoff = 1};
     ck_assert_int_eq(setsockopt(socket, SOL_SOCKET, SO_LINGER, &resets, sizeof resets), 0);
     xccl_socket_close(socket);
+    give_time();
+    if (_i == 2)
+        xccl_tcp_note_departure(ranks->carrier.transport, 1);
     eventually(xccl_health_has_departed(&ranks->health, 1) || xccl_health_check(&ranks->health));
-    ck_assert_int_eq(xccl_health_check(&ranks->health) == XCCL_OK, _i);
+    ck_assert_int_eq(xccl_health_check(&ranks->health) == XCCL_OK, _i != 0);
     close_ranks();
 }
 END_TEST
@@ -451,7 +459,7 @@ UNIT_SUITE(tcp)
     tcase_add_loop_test(tests, a_word_lands_only_whole, 0, 2);
     tcase_add_loop_test(tests, an_add_and_a_departure_wait_for_other_sockets, 0, 2);
     tcase_add_loop_test(tests, a_frame_that_never_comes_holds_up_no_departure, 0, 2);
-    tcase_add_loop_test(tests, a_reset_is_a_failure_unless_the_peer_has_gone, 0, 2);
+    tcase_add_loop_test(tests, a_reset_is_a_failure_unless_the_peer_has_gone, 0, 3);
     tcase_add_loop_test(tests, every_path_delivers_to_two_peers, 0, 4);
     tcase_add_loop_test(tests, a_full_socket_stalls_no_other_peer_and_ends_on_abort, 0, 2);
     tcase_add_test(tests, a_first_large_write_to_a_stopped_peer_stalls_no_other);
