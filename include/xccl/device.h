@@ -78,8 +78,8 @@ XCCL_API xccl_status xccl_free(void *pointer);
  *
  * When a communicator fails, what it had let the other ranks of its host map (windows, the buffers
  * of meshes and plans, registered memory) is in quarantine: a rank that was stopped in a call may
- * yet store to it. That lasts until each of them has destroyed the communicator, taken part in its
- * shrink, or died, and while ranks of other hosts can reach a registered memory. Meanwhile
+ * yet store to it. That lasts until each of them has died, destroyed the communicator, or shrunk it
+ * since the failure, and while ranks of other hosts can reach a registered memory. Meanwhile
  * collectives refuse the memory. xccl_free is safe at once; wait here before using it otherwise, or
  * giving it back to another allocator.
  *

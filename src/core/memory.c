@@ -158,7 +158,7 @@ xccl_status xccl_memory_open_for_program(xccl_comm *comm, void *pointer, size_t 
     xccl_status status = xccl_comm_check_quarantine(comm, pointer, bytes);
     if (status == XCCL_OK)
         status = xccl_memory_open(comm, pointer, bytes, XCCL_REACH_ALL_HOSTS, &memory);
-    if (status == XCCL_OK)
+    if (memory)
         status = expose(memory);
     if (status == XCCL_OK)
         *out = memory;

@@ -26,6 +26,14 @@ replaces_whole() {
         prints 640 stat -c %a "$file"
 }
 check "a new file takes the old one's place" replaces_whole
+# tried SETTING ALGORITHM prints 1 if tuning made a call by that algorithm, else 0.
+tried() {
+    XCCL_SWITCH_SUMS=$1 XCCL_LOG=debug "$xccl" tune "$scratch/windows.json" --ranks 2 -R 2 -e 1K -n 1 \
+        --collectives allreduce >"$scratch/log" 2>&1 || return
+    grep -q "by $2" "$scratch/log" && echo 1 || echo 0
+}
+check "the switch is not tried unasked" prints 0 tried 0 switch
+check "the switch is tried on request" prints 1 tried 1 switch
 refuses "name a file" tune --ranks 2
 refuses "barrier has only one algorithm" tune "$file" --collectives barrier
 
