@@ -29,13 +29,15 @@ static xccl_status list_witnesses(xccl_comm *comm, xccl_comparison *comparison)
     const xccl_topology *topology = xccl_comm_topology(comm);
     xccl_mailbox_handle mailbox;
     xccl_mailbox_get_handle(comparison->mailbox, &mailbox);
+    int64_t first_count = 0; /* which the communicator has read, and found equal on all ranks */
+    (void)xccl_setting_integer("XCCL_FIRST_COUNT", &first_count);
     xccl_witness witnesses[XCCL_MAX_LOCAL_RANKS] = {0};
     for (int32_t step = 1; step < mailbox.size; step++) {
         int32_t peer = (mailbox.rank + step) % mailbox.size;
         witnesses[step - 1] = (xccl_witness){
             .to = mailbox.inboxes[peer] + (size_t)mailbox.rank * WORDS * PACKET_BYTES,
             .from = mailbox.inboxes[mailbox.rank] + (size_t)peer * WORDS * PACKET_BYTES,
-            .flag = 1,
+            .flag = (uint32_t)first_count ? (uint32_t)first_count : 1,
             .rank = topology->by_host[topology->host_start[topology->host] + peer]};
     }
     void *table = NULL;

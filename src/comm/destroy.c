@@ -68,7 +68,10 @@ static bool comes_to_rest(xccl_comm *comm, uint32_t flags)
     static const xccl_errand_steps after_launches = {is_idle, is_healthy, leave};
     static const xccl_errand_steps after_replays = {await_device, is_healthy, leave};
     bool may_replay = xccl_order_hides_replays(comm->order);
-    if (!may_replay && is_idle(comm))
+    /* Asking a GPU takes a copy, which the program's calls can stall until the abort. */
+    bool may_stall =
+        flags & XCCL_DESTROY_ABORT_IF_BUSY && comm->config.backend == XCCL_BACKEND_CUDA;
+    if (!may_replay && !may_stall && is_idle(comm))
         return true;
     xccl_errand *errand = xccl_errand_start(may_replay ? &after_replays : &after_launches, comm,
                                             comm->config.timeout_seconds);

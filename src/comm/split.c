@@ -36,6 +36,20 @@ static xccl_status inherit(const xccl_comm_config *parent, const xccl_comm_confi
     return XCCL_OK;
 }
 
+/* News of the parent's failure may still be on its way to some members. Each must have it, to tell
+ * the others that it writes to their windows no more. */
+static xccl_status share_failure(xccl_comm *parent, xccl_bootstrap *members)
+{
+    char message[XCCL_ERROR_CAPACITY];
+    uint8_t has_failed = xccl_health_read(parent->health, message) != XCCL_OK;
+    uint8_t all[XCCL_MAX_RANKS];
+    xccl_status status = xccl_bootstrap_allgather(members, &has_failed, all, sizeof has_failed);
+    if (status == XCCL_OK && memchr(all, true, (size_t)xccl_bootstrap_size(members)))
+        xccl_health_fail(parent->health, XCCL_PEER_FAILED,
+                         "the communicator had failed on another rank when it was shrunk");
+    return status;
+}
+
 static xccl_status create_from_members(xccl_comm *parent, const int *members, int size,
                                        xccl_tag tag, const xccl_comm_config *given,
                                        xccl_comm **child)
@@ -50,7 +64,9 @@ static xccl_status create_from_members(xccl_comm *parent, const int *members, in
         xccl_bootstrap_create_subset_with(parent->bootstrap, members, size, tag, terms, &bootstrap);
     if (status != XCCL_OK)
         return status;
-    status = inherit(&parent->config, given, &config);
+    status = tag == SHRINK_TAG ? share_failure(parent, bootstrap) : XCCL_OK;
+    if (status == XCCL_OK)
+        status = inherit(&parent->config, given, &config);
     status = status == XCCL_OK ? xccl_comm_create_child(parent, bootstrap, &config, child)
                                : xccl_bootstrap_agree(bootstrap, status);
     if (status == XCCL_OK)
@@ -130,9 +146,9 @@ xccl_status xccl_comm_shrink(xccl_comm *parent, const int *excluded, int count,
     for (int rank = 0; rank < topology->size; rank++)
         if (!is_excluded[rank])
             members[size++] = rank;
-    xccl_comm_await_failing(parent); /* or the abort that led here could end the shrink too */
     /* Making the child may wait for the device. A parent that stays whole may be used again. */
     xccl_health_release(parent->health, XCCL_RELEASE_TO_SHRINK);
+    xccl_comm_await_failing(parent); /* or the abort that led here could end the shrink too */
     xccl_status status = create_from_members(parent, members, size, SHRINK_TAG, config, child);
     char message[XCCL_ERROR_CAPACITY];
     if (xccl_health_read(parent->health, message) == XCCL_OK)

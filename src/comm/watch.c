@@ -69,8 +69,10 @@ static void look_for_failure(xccl_watch *watch)
         xccl_report_failure(watch->comm);
     }
     bool on_host = __atomic_load_n(&block->host_status, __ATOMIC_RELAXED);
-    if (on_host)
+    if (on_host) {
+        xccl_report_cause(watch->comm); /* first, since the halt may stall until the program acts */
         halt_unless_exiting(watch->comm);
+    }
     if (!watch->has_seen_failure &&
         (on_host || __atomic_load_n(&block->device.status, __ATOMIC_RELAXED))) {
         watch->has_seen_failure = true;

@@ -1,5 +1,7 @@
 #include "core/exposure.h"
 
+#include "runtime/order.h"
+
 #include "transport/ipc_service.h"
 
 /* Long enough for a peer that is alive to destroy the failed communicator, and for the kernels of
@@ -42,7 +44,7 @@ bool xccl_comm_has_stopped_writing(xccl_comm *comm)
     while (xccl_order_is_idle(comm->order, &is_idle) == XCCL_OK && !is_idle &&
            !xccl_deadline_passed(deadline))
         xccl_sleep_ns(pause_ns);
-    return is_idle;
+    return is_idle && !xccl_order_hides_replays(comm->order);
 }
 
 xccl_status xccl_comm_check_quarantine(const xccl_comm *comm, const void *pointer, size_t bytes)

@@ -21,16 +21,26 @@ static bool raise_on_gpu(xccl_device *device, uint32_t *flag)
     return false;
 }
 
+/* Relaxed: it only says that the kernel raises the flag itself. */
+static bool has_kernel_failed(const xccl_comm *comm)
+{
+    return __atomic_load_n(&comm->health->block->device.status, __ATOMIC_RELAXED) != XCCL_OK;
+}
+
 void xccl_halt_kernels(xccl_comm *comm)
 {
     xccl_halt *halt = &comm->halt;
-    pthread_mutex_lock(&halt->lock);
     bool on_host = comm->config.backend == XCCL_BACKEND_HOST;
+    /* A copy can stall behind a kernel that holds its stream, and that kernel has failed. */
+    for (uint32_t turns = 0;; turns++) {
+        if (!on_host && has_kernel_failed(comm))
+            return;
+        if (pthread_mutex_trylock(&halt->lock) == 0)
+            break;
+        xccl_host_pause(turns);
+    }
     if (halt->flag && on_host)
         __atomic_store_n(halt->flag, 1, __ATOMIC_RELEASE); /* pairs with xccl_spin_check */
-    /* A kernel that has failed raises the flag itself, and the copy could queue behind its hold. */
-    if (halt->flag && __atomic_load_n(&comm->health->block->device.status, __ATOMIC_RELAXED))
-        halt->flag = NULL;
     if (halt->flag && (on_host || raise_on_gpu(comm->config.device, halt->flag)))
         halt->flag = NULL;
     pthread_mutex_unlock(&halt->lock);

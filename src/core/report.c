@@ -159,9 +159,11 @@ xccl_status xccl_comm_report(xccl_comm *comm, char *text, size_t capacity)
     return XCCL_OK;
 }
 
-/* A program that waits for a held stream would hang without a word. */
-static void print_cause(xccl_comm *comm)
+void xccl_report_cause(xccl_comm *comm)
 {
+    /* Pairs with a release at the end of the communicator's creation. */
+    if (!__atomic_exchange_n(&comm->reporter.owes_cause, false, __ATOMIC_ACQUIRE))
+        return;
     char message[XCCL_ERROR_CAPACITY];
     if (xccl_health_is_released(comm->health) || xccl_health_read(comm->health, message) == XCCL_OK)
         return;
@@ -175,9 +177,8 @@ static void print_cause(xccl_comm *comm)
 
 void xccl_report_failure(xccl_comm *comm)
 {
-    /* Pairs, as the next, with a release at the end of the communicator's creation. */
-    if (__atomic_exchange_n(&comm->reporter.owes_cause, false, __ATOMIC_ACQUIRE))
-        print_cause(comm);
+    xccl_report_cause(comm);
+    /* Pairs with a release at the end of the communicator's creation. */
     if (!__atomic_exchange_n(&comm->reporter.is_wanted, false, __ATOMIC_ACQUIRE))
         return;
     char *text = malloc(XCCL_REPORT_CAPACITY);

@@ -23,6 +23,10 @@ void xccl_report_withdraw(xccl_object *object);
 /* Whether all that was posted has been sent. Never blocks, and says false when in doubt. */
 bool xccl_queues_are_empty(xccl_reporter *reporter);
 
+/* Says once why a communicator that holds its streams has failed: a program that waits for one
+ * would hang without a word. */
+void xccl_report_cause(xccl_comm *comm);
+
 /* Prints the cause and the report of a communicator that has failed, once, if they are wanted.
  * Keeps xccl_last_error(). */
 void xccl_report_failure(xccl_comm *comm);

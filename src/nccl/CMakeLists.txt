@@ -1,5 +1,5 @@
 # NCCL's API on xccl's. Each library holds its own copy of xccl, so it works wherever it is copied.
-set(sources calls.c config.c create.c environment.c group.c handle.c job.c later.c lifetime.c
+set(sources calls.c config.c create.c end_work.c environment.c group.c handle.c job.c later.c lifetime.c
   memory.c operation.c result.c unsupported.c)
 add_library(xccl_nccl_objects OBJECT ${sources})
 target_link_libraries(xccl_nccl_objects PRIVATE xccl_headers)

@@ -1,4 +1,5 @@
 /* Every way to make a communicator. */
+#include "end_work.h"
 #include "environment.h"
 #include "group.h"
 
@@ -289,10 +290,7 @@ ncclResult_t ncclCommShrink(ncclComm_t comm, int *excluded, int excluded_count, 
     memcpy(shrink.excluded, excluded, (size_t)excluded_count * sizeof *excluded);
     if (flags & NCCL_SHRINK_ABORT) {
         comm->is_settled = true;
-        if (xccl_order_was_captured(xccl_comm_order(comm->comm))) /* a replay may be unseen */
-            xccl_comm_abort(comm->comm);
-        else
-            xccl_nccl_end_work(comm);
+        xccl_nccl_end_work(comm);
     }
     return xccl_nccl_schedule(&shrink.job, sizeof shrink, XCCL_NCCL_BEFORE_CALLS);
 }

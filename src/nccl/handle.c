@@ -107,14 +107,6 @@ bool xccl_nccl_is_busy(ncclComm_t handle)
     return xccl_order_is_idle(xccl_comm_order(handle->comm), &idle) == XCCL_OK && !idle;
 }
 
-void xccl_nccl_end_work(ncclComm_t handle)
-{
-    /* The status first: a question to the device could queue behind a held stream. */
-    if (xccl_comm_status(handle->comm) != XCCL_OK || handle->holders > 1 ||
-        xccl_nccl_is_busy(handle))
-        xccl_comm_abort(handle->comm);
-}
-
 void xccl_nccl_pause(void)
 {
     nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);

@@ -70,10 +70,6 @@ xccl_status xccl_nccl_report(ncclComm_t handle, xccl_status status);
 /* Whether a kernel or a replay of the communicator is still to end. */
 bool xccl_nccl_is_busy(ncclComm_t handle);
 
-/* Aborts the communicator if there is anything to end. Otherwise it stays in good order, so that
- * only a peer that waits for this rank fails, and not one that is finishing its last call. */
-void xccl_nccl_end_work(ncclComm_t handle);
-
 /* For loops that wait for another thread or for the device. */
 void xccl_nccl_pause(void);
 

@@ -103,7 +103,9 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm)
     return xccl_nccl_schedule(&job, sizeof job, XCCL_NCCL_AFTER_CALLS);
 }
 
-/* Programs also abort as their way to exit. */
+/* Programs also abort as their way to exit. With nothing to end, the rank leaves in good order, so
+ * that only a peer that waits for it fails, and not one that is finishing its last call. Whether
+ * kernels are queued is left to the release, which does not wait long for the device's answer. */
 ncclResult_t ncclCommAbort(ncclComm_t comm)
 {
     xccl_status status = comm ? xccl_nccl_hold(__func__, comm) : XCCL_OK;
@@ -111,8 +113,8 @@ ncclResult_t ncclCommAbort(ncclComm_t comm)
         return xccl_nccl_group_result(status);
     xccl_nccl_job job = {.run = run_abort, .subject = comm, .claimed = xccl_nccl_claim(comm)};
     __atomic_store_n(&comm->cancel, 1, __ATOMIC_RELAXED);
-    if (comm->comm)
-        xccl_nccl_end_work(comm);
+    if (comm->comm && (comm->holders > 1 || xccl_comm_status(comm->comm) != XCCL_OK))
+        xccl_comm_abort(comm->comm);
     return xccl_nccl_schedule(&job, sizeof job, XCCL_NCCL_AFTER_CALLS);
 }
 

@@ -239,6 +239,15 @@ MP_CASE(an_alltoallv_is_compared_by_its_rows, .layouts = "2 1+1", .fewest_ranks 
     expect_both(test, test->comm, "alltoallv in rows of 7 int32", "alltoallv in rows of 9 int32");
 }
 
+MP_CASE(comparisons_outlast_their_counter, .layouts = "3",
+        .environment = "XCCL_FIRST_COUNT=4294967293")
+{
+    call_batch *batch = batch_create(test, test->comm, MIB);
+    for (size_t count = 0; count < 8; count++)
+        batch_add(batch, (batch_trial){.dtype = XCCL_INT32, .count = count});
+    batch_finish(batch);
+}
+
 MP_CASE(equal_calls_pass_when_compared_ahead, .layouts = "1 3 2+1", AHEAD)
 {
     call_batch *batch = batch_create(test, test->comm, MIB);

@@ -55,7 +55,8 @@ XCCL_INLINE bool verify_call(const xccl_signed_call *call, xccl_team team)
         if (!xccl_packet16_wait_all(call->context, 2, senders, slots, witness.flag, theirs) ||
             !is_same_call(call, witness.rank, theirs[0], theirs[1]))
             return false;
-        call->witnesses[peer].flag = witness.flag + 1;
+        /* 0 is no flag, and skipping 1 too keeps the parity. */
+        call->witnesses[peer].flag = witness.flag == 0xffffffffu ? 2 : witness.flag + 1;
     }
     return true;
 }

@@ -77,7 +77,7 @@ typedef struct xccl_piece_arguments {
 
 /* A staged receive, on its way to the caller's buffer. */
 typedef struct xccl_unstage_arguments {
-    const xccl_context *context;
+    xccl_context *context;
     void *to;
     const void *from;
     uint64_t bytes;

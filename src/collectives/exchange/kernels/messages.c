@@ -63,6 +63,8 @@ XCCL_INLINE void unstage(const xccl_unstage_arguments *copy, xccl_team team)
 {
     if (xccl_block_all(!xccl_failed(copy->context), team))
         xccl_copy(copy->to, copy->from, copy->bytes, team);
+    else
+        xccl_give_up(copy->context);
 }
 
 /* On a GPU this thread's warp has no words. */

@@ -136,7 +136,8 @@ XCCL_INLINE void quick_take(const xccl_alltoallv_arguments *call, xccl_strand *s
         const xccl_strand *in = strand_from(strands, peer);
         uint32_t bytes = (uint32_t)in->left;
         XCCL_NO_UNROLL
-        for (uint32_t i = mine.thread; 8 * quick_word(i, team) < bytes; i += mine.threads) {
+        for (uint32_t i = mine.thread; round->ok && 8 * quick_word(i, team) < bytes;
+             i += mine.threads) {
             uint32_t at = quick_word(i, team);
             uint64_t word = peer == mine.first && i == mine.thread
                                 ? first
