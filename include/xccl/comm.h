@@ -15,7 +15,7 @@
 typedef struct xccl_comm xccl_comm;
 
 typedef enum xccl_transport {
-    XCCL_TRANSPORT_DEFAULT = 0, /* ipc within a host; between hosts ib if all have it, else tcp */
+    XCCL_TRANSPORT_DEFAULT = 0, /* ipc within a machine; else ib if all have it, else tcp */
     XCCL_TRANSPORT_IPC = 1,
     XCCL_TRANSPORT_IB = 2,
     XCCL_TRANSPORT_TCP = 3
@@ -162,9 +162,19 @@ XCCL_API xccl_order *xccl_comm_order(const xccl_comm *comm);     /* the collecti
 /* The config in force, with every default resolved. Belongs to the communicator. */
 XCCL_API const xccl_comm_config *xccl_comm_get_config(const xccl_comm *comm);
 
-/* A host is a set of ranks that have been seen to map each other's memory. Hosts are numbered by
- * their lowest rank, and local ranks follow rank order. The arrays are the same on all ranks.
- * Belongs to the communicator. */
+/* What joins two ranks' devices, from the best to the worst. */
+typedef enum xccl_interconnect {
+    XCCL_INTERCONNECT_SHARED = 0, /* they have one GPU, or the host backend's memory */
+    XCCL_INTERCONNECT_NVLINK = 1,
+    XCCL_INTERCONNECT_PCIE = 2,
+    XCCL_INTERCONNECT_NETWORK = 3
+} xccl_interconnect;
+
+/* A host is a group of ranks that map each other's device memory, as a test of each pair has shown.
+ * That is often a machine. GPUs without peer access are hosts of their own, and a rack that NVLink
+ * joins is one. Hosts and machines are numbered in the order of their lowest ranks, and the local
+ * ranks of a host in the order of their ranks. The arrays are the same on all ranks. Belongs to the
+ * communicator. */
 typedef struct xccl_topology {
     int rank;
     int size;
@@ -180,9 +190,34 @@ typedef struct xccl_topology {
      * parent, since its siblings' kernels run beside its own. */
     int ranks_per_device;
     int processors;         /* the fewest that any rank's device has */
-    xccl_transport network; /* what XCCL_TRANSPORT_DEFAULT means between hosts */
+    xccl_transport network; /* what XCCL_TRANSPORT_DEFAULT means between machines */
     const char *network_reason;
+    int machines;
+    const int *machine_of;          /* [size] */
+    xccl_interconnect interconnect; /* the worst within any host */
+    bool peer_atomics; /* within every host, atomics on another rank's memory are atomic */
 } xccl_topology;
+
+/* What the test of two ranks' devices found, from the best to the worst. */
+typedef enum xccl_pair_test {
+    XCCL_PAIR_SAME_DEVICE = 0,
+    XCCL_PAIR_PASSED = 1,
+    XCCL_PAIR_WRONG_READS = 2, /* the driver offers peer access, but it does not work */
+    XCCL_PAIR_LOST_WRITES = 3,
+    XCCL_PAIR_NO_ACCESS = 4,
+    XCCL_PAIR_DISABLED = 5, /* by XCCL_PEER_ACCESS=0 */
+    XCCL_PAIR_APART = 6     /* not tried: other machines that no fabric joins, or other host ids */
+} xccl_pair_test;
+
+typedef struct xccl_peer_info {
+    xccl_pair_test test;
+    xccl_interconnect interconnect;
+    bool atomics;             /* on the peer's memory are atomic */
+    xccl_transport transport; /* what XCCL_TRANSPORT_DEFAULT means for this peer */
+} xccl_peer_info;
+
+/* How this rank reaches `peer`, which sees the same. Waits for nothing; any thread may call it. */
+XCCL_API xccl_status xccl_comm_get_peer(const xccl_comm *comm, int peer, xccl_peer_info *out);
 
 /* NULL for NULL. */
 XCCL_API const xccl_topology *xccl_comm_topology(const xccl_comm *comm);

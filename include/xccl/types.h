@@ -24,9 +24,9 @@ typedef unsigned long uintptr_t;
 #endif
 
 enum {
-    XCCL_MAX_LOCAL_RANKS = 64, /* ranks of one communicator on one host */
+    XCCL_MAX_LOCAL_RANKS = 72, /* ranks of one communicator on one host or machine */
     XCCL_MAX_HOSTS = 64,
-    XCCL_MAX_RANKS = XCCL_MAX_LOCAL_RANKS * XCCL_MAX_HOSTS,
+    XCCL_MAX_RANKS = 4096,
     XCCL_MAX_WINDOWS = 256 /* registered at one time on one communicator */
 };
 

@@ -22,7 +22,8 @@ static figures figures_of(const xccl_cell *cell, int placement, int ranks)
 
 const char *xccl_report_transport(const xccl_topology *topology)
 {
-    return xccl_transport_name(topology->hosts > 1 ? topology->network : XCCL_TRANSPORT_IPC);
+    return xccl_transport_name(topology->hosts > 1 && topology->machines > 1 ? topology->network
+                                                                             : XCCL_TRANSPORT_IPC);
 }
 
 /* Above 1 where xccl is faster. */

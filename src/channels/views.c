@@ -5,9 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Enough for a serialised memory that has only an ipc key. */
-enum { RECORD_BYTES = 64 };
-
 static xccl_status map_peers(xccl_comm *comm, const uint8_t *records, xccl_views *views)
 {
     const xccl_topology *topology = &comm->topology;
@@ -19,8 +16,8 @@ static xccl_status map_peers(xccl_comm *comm, const uint8_t *records, xccl_views
         void *address = NULL;
         xccl_status status = XCCL_OK;
         if (!view->memory)
-            status = xccl_memory_open_remote(comm, records + (size_t)peer * RECORD_BYTES,
-                                             RECORD_BYTES, &view->memory);
+            status = xccl_memory_open_remote(comm, records + (size_t)peer * XCCL_HOST_RECORD_BYTES,
+                                             XCCL_HOST_RECORD_BYTES, &view->memory);
         if (status == XCCL_OK)
             status = xccl_memory_map(view->memory, &address);
         if (status != XCCL_OK)
@@ -36,7 +33,7 @@ xccl_status xccl_views_open(xccl_comm *comm, xccl_status so_far, void *pointer, 
                             xccl_views *views)
 {
     xccl_memory **own = &views->of[comm->topology.local_rank].memory;
-    uint8_t record[RECORD_BYTES] = {0};
+    uint8_t record[XCCL_HOST_RECORD_BYTES] = {0};
     size_t length = 0;
     xccl_status status = so_far;
     if (status == XCCL_OK)

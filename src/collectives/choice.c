@@ -48,6 +48,8 @@ xccl_capacity xccl_capacity_for(const xccl_machine *machine)
     uint64_t blocks = machine->gpu ? share : machine->host_blocks;
     blocks =
         least(blocks, machine->max_blocks ? least(machine->max_blocks, MOST_BLOCKS) : MOST_BLOCKS);
+    /* Each block needs a warp's worth of words for both hops of two_shot. */
+    blocks = least(blocks, MAILBOX_BYTES / (32 * 2 * WARP * machine->ranks));
     if (machine->gpu && blocks > 8 && blocks != machine->max_blocks)
         blocks -= blocks % 8; /* so that common sizes divide evenly */
 

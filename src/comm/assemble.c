@@ -4,6 +4,7 @@
 
 #include "bootstrap/bootstrap.h"
 #include "comm/config.h"
+#include "comm/discovery.h"
 #include "comm/introduction.h"
 #include "comm/network.h"
 #include "comm/watch.h"
@@ -52,6 +53,9 @@ static void observe_rank(void *observer, int rank, xccl_rank_event event, xccl_s
         xccl_health_note_death(comm->health, rank);
         xccl_ib_take_arrivals(comm->carriers[XCCL_TRANSPORT_IB].transport, rank);
     }
+    /* This machine watches its own writers. Of those elsewhere in a rack it can only hear. */
+    if (event != XCCL_RANK_FAILED)
+        xccl_quarantine_clear_far_writer(comm->quarantine, rank);
     /* Only over tcp can data still be under way when its sender has gone. */
     if (event == XCCL_RANK_LEFT || is_tolerated)
         xccl_tcp_note_departure(comm->carriers[XCCL_TRANSPORT_TCP].transport, rank);
@@ -166,39 +170,6 @@ static xccl_status start_services(xccl_comm *comm, const xccl_introduction *all)
     return xccl_ipc_open(&setup, &comm->carriers[XCCL_TRANSPORT_IPC]);
 }
 
-static xccl_status find_placement(xccl_comm *comm, const xccl_introduction *all,
-                                  xccl_placement *out)
-{
-    int rank = comm->topology.rank;
-    const xccl_device_info *info = xccl_device_get_info(comm->config.device);
-    *out = (xccl_placement){.leader = rank, .processors = info->processors};
-    memcpy(out->device, info->backend == XCCL_BACKEND_CUDA ? info->uuid : all[rank].machine.bytes,
-           sizeof out->device);
-
-    for (int peer = 0; peer < rank; peer++) {
-        if (memcmp(&all[peer].host_id, &all[rank].host_id, sizeof all->host_id) != 0)
-            continue;
-        bool reached = false;
-        xccl_status status =
-            xccl_ipc_probe(comm->carriers[XCCL_TRANSPORT_IPC].transport, peer, &reached);
-        if (reached)
-            out->leader = peer;
-        if (reached || status != XCCL_OK)
-            return status;
-    }
-    return XCCL_OK;
-}
-
-static xccl_status build_topology(xccl_comm *comm, const xccl_placement *placements)
-{
-    xccl_topology *topology = &comm->topology;
-    xccl_status status = xccl_topology_build(placements, topology->size, topology->rank, topology);
-    if (topology->ranks_per_device < comm->parent_ranks_per_device)
-        topology->ranks_per_device = comm->parent_ranks_per_device;
-    /* Every rank has built the same hosts, or met the same fault. */
-    return status == XCCL_OK ? xccl_network_agree(comm) : status;
-}
-
 static xccl_status create_context(xccl_comm *comm)
 {
     xccl_status status = xccl_slabs_create(comm, &comm->slabs);
@@ -224,14 +195,12 @@ static xccl_status find_hosts(xccl_comm *comm, const xccl_introduction *all)
     xccl_status status = xccl_comm_agree(comm, start_services(comm, all));
     if (status != XCCL_OK)
         return status;
-    xccl_placement placement;
-    void *placements = NULL;
-    status = find_placement(comm, all, &placement);
-    status = xccl_comm_gather(comm, status, &placement, sizeof placement, &placements);
-    if (status != XCCL_OK)
-        return status;
-    status = build_topology(comm, placements);
-    free(placements);
+    status = xccl_comm_discover(comm, all);
+    if (comm->topology.ranks_per_device < comm->parent_ranks_per_device)
+        comm->topology.ranks_per_device = comm->parent_ranks_per_device;
+    /* Every rank has built the same hosts, or met the same fault. */
+    if (status == XCCL_OK)
+        status = xccl_network_agree(comm);
     if (status == XCCL_OK)
         xccl_comm_list_writers(comm, xccl_bootstrap_secret(comm->bootstrap));
     return xccl_comm_agree(comm, status == XCCL_OK ? create_context(comm) : status);
@@ -313,5 +282,6 @@ void xccl_comm_dismantle(xccl_comm *comm)
         free(count);
     }
     xccl_topology_free(&comm->topology);
+    free(comm->pairs);
     free((void *)comm->config.host_id);
 }

@@ -94,8 +94,9 @@ xccl_status xccl_network_agree(xccl_comm *comm)
 {
     xccl_transport wanted = comm->config.network;
     xccl_network_choice choice = {wanted == XCCL_TRANSPORT_DEFAULT ? XCCL_TRANSPORT_TCP : wanted,
-                                  "all ranks share one host"};
-    xccl_status status = comm->topology.hosts > 1 ? choose_between_hosts(comm, &choice) : XCCL_OK;
+                                  "all ranks share one machine"};
+    xccl_status status =
+        comm->topology.machines > 1 ? choose_between_hosts(comm, &choice) : XCCL_OK;
     memcpy(comm->network_reason, choice.reason, sizeof choice.reason);
     comm->topology.network = comm->config.network = choice.network;
     comm->topology.network_reason = comm->network_reason;

@@ -127,3 +127,18 @@ const xccl_topology *xccl_comm_topology(const xccl_comm *comm)
 {
     return comm ? &comm->topology : NULL;
 }
+
+xccl_status xccl_comm_get_peer(const xccl_comm *comm, int peer, xccl_peer_info *out)
+{
+    if (!comm || !out)
+        return xccl_fail_null(__func__, comm ? "out" : "comm");
+    if (peer < 0 || peer >= comm->topology.size)
+        return xccl_fail(XCCL_INVALID_ARGUMENT, "peer %d is not a rank: the ranks are 0 to %d",
+                         peer, comm->topology.size - 1);
+    xccl_pair pair = comm->pairs[peer];
+    *out = (xccl_peer_info){.test = (xccl_pair_test)pair.test,
+                            .interconnect = (xccl_interconnect)pair.interconnect,
+                            .atomics = pair.atomics,
+                            .transport = xccl_comm_default_transport(comm, peer)};
+    return XCCL_OK;
+}

@@ -5,6 +5,7 @@
 #include "core/halt.h"
 #include "core/history.h"
 #include "core/object.h"
+#include "core/pairs.h"
 #include "core/report.h"
 #include "platform/error.h"
 #include "transport/transport.h"
@@ -27,6 +28,7 @@ typedef struct xccl_tag_count {
 struct xccl_comm {
     xccl_comm_config config; /* resolved; holds the device */
     xccl_topology topology;
+    xccl_pair *pairs; /* [size] this rank with each */
     char network_reason[XCCL_NETWORK_REASON_CAPACITY];
     xccl_bootstrap *bootstrap;
     xccl_health *health;
@@ -101,6 +103,16 @@ static inline int xccl_comm_local_peer(const xccl_comm *comm, int local_rank)
 static inline bool xccl_comm_shares_host(const xccl_comm *comm, int peer)
 {
     return comm->topology.host_of[peer] == comm->topology.host;
+}
+
+static inline bool xccl_comm_shares_machine(const xccl_comm *comm, int peer)
+{
+    return comm->topology.machine_of[peer] == comm->topology.machine_of[comm->topology.rank];
+}
+
+static inline xccl_transport xccl_comm_default_transport(const xccl_comm *comm, int peer)
+{
+    return xccl_comm_shares_machine(comm, peer) ? XCCL_TRANSPORT_IPC : comm->topology.network;
 }
 
 void xccl_comm_release_slots(xccl_comm *comm);

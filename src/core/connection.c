@@ -16,17 +16,16 @@ static void destroy_connection(xccl_object *object)
 
 static xccl_status choose_transport(const xccl_comm *comm, int peer, xccl_connection_config *config)
 {
-    bool is_near = xccl_comm_shares_host(comm, peer);
     if ((unsigned)config->end > XCCL_END_HOST_MEMORY)
         return xccl_fail(XCCL_INVALID_ARGUMENT, "the config has an unknown end: %d",
                          (int)config->end);
     if (config->transport == XCCL_TRANSPORT_DEFAULT)
-        config->transport = is_near ? XCCL_TRANSPORT_IPC : comm->topology.network;
+        config->transport = xccl_comm_default_transport(comm, peer);
     const char *name = xccl_transport_name(config->transport);
     if (!name)
         return xccl_fail(XCCL_INVALID_ARGUMENT, "the config has an unknown transport: %d",
                          (int)config->transport);
-    if (config->transport == XCCL_TRANSPORT_IPC && !is_near)
+    if (config->transport == XCCL_TRANSPORT_IPC && !xccl_comm_shares_machine(comm, peer))
         return xccl_fail(XCCL_UNSUPPORTED,
                          "the ipc transport cannot reach rank %d, which is on another host", peer);
     if (!comm->carriers[config->transport].table)

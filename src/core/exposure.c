@@ -1,7 +1,6 @@
 #include "core/exposure.h"
 
 #include "runtime/order.h"
-
 #include "transport/ipc_service.h"
 
 /* Long enough for a peer that is alive to destroy the failed communicator, and for the kernels of
@@ -9,14 +8,16 @@
 static const double grace_seconds = 1;
 static const uint64_t pause_ns = 200000;
 
-/* A rank stops its ipc service only after it has unmapped all memory of its peers. */
+/* A rank stops its ipc service only after it has unmapped all memory of its peers. That of another
+ * machine cannot be seen from here. */
 void xccl_comm_list_writers(xccl_comm *comm, const xccl_secret *secret)
 {
-    for (int local = 0; local < comm->topology.local_size; local++) {
-        int peer = xccl_comm_local_peer(comm, local);
+    for (int peer = 0; peer < comm->topology.size; peer++) {
+        bool is_near = xccl_comm_shares_machine(comm, peer);
+        if (peer == comm->topology.rank || !(is_near || xccl_comm_shares_host(comm, peer)))
+            continue;
         xccl_address address = xccl_ipc_address(secret, peer);
-        if (peer != comm->topology.rank)
-            xccl_quarantine_add_writer(comm->quarantine, peer, &address);
+        xccl_quarantine_add_writer(comm->quarantine, peer, is_near ? &address : NULL);
     }
 }
 

@@ -5,7 +5,7 @@
 #include "core/comm.h"
 #include "runtime/quarantine.h"
 
-/* Makes the other ranks of this host the writers, once the topology is known. */
+/* Makes the other ranks of this host and machine the writers, once the topology is known. */
 void xccl_comm_list_writers(xccl_comm *comm, const xccl_secret *secret);
 
 /* Ends an exposure of `comm`. If that has failed, the range stays in quarantine. Takes NULL. */

@@ -145,7 +145,7 @@ static xccl_status expose(xccl_memory *memory)
     xccl_span_release(span);
     const xccl_comm *comm = memory->object.comm;
     uint32_t ways = is_mappable ? XCCL_EXPOSED_BY_MAPPING : 0;
-    if (comm->topology.hosts > 1)
+    if (comm->topology.machines > 1)
         ways |= XCCL_EXPOSED_TO_NETWORK;
     return xccl_exposure_create(comm->quarantine, memory->pointer, memory->description.bytes, ways,
                                 &memory->exposure);

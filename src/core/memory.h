@@ -17,6 +17,9 @@ struct xccl_memory {
     void *targets[XCCL_TRANSPORT_SLOTS];
 };
 
+/* Holds a serialised memory that has only an ipc key. */
+enum { XCCL_HOST_RECORD_BYTES = 192 };
+
 typedef enum xccl_reach { XCCL_REACH_THIS_HOST, XCCL_REACH_ALL_HOSTS } xccl_reach;
 
 xccl_status xccl_memory_open(xccl_comm *comm, void *pointer, size_t bytes, xccl_reach reach,

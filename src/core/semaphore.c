@@ -35,7 +35,17 @@ static xccl_status check_signaller(const xccl_connection *connection, xccl_signa
         return XCCL_OK;
     if (signaller != XCCL_SIGNAL_FROM_DEVICE)
         return xccl_fail(XCCL_INVALID_ARGUMENT, "unknown signaller: %d", (int)signaller);
-    if (connection->transport != XCCL_TRANSPORT_IPC || connection->end != XCCL_END_DEVICE)
+    const xccl_comm *comm = connection->object.comm;
+    if (!xccl_comm_shares_host(comm, connection->peer) &&
+        connection->transport == XCCL_TRANSPORT_IPC)
+        return xccl_fail(XCCL_UNSUPPORTED,
+                         "kernels cannot signal rank %d, whose GPU this one does not reach; use "
+                         "XCCL_SIGNAL_FROM_HOST and a port channel",
+                         connection->peer);
+    /* In a rack, kernels reach a peer's GPU though the connection takes the network. */
+    if (!xccl_comm_shares_host(comm, connection->peer) ||
+        connection->transport != xccl_comm_default_transport(comm, connection->peer) ||
+        connection->end != XCCL_END_DEVICE)
         return xccl_fail(XCCL_INVALID_ARGUMENT,
                          "kernels signal only over an ipc connection with XCCL_END_DEVICE; use "
                          "XCCL_SIGNAL_FROM_HOST");

@@ -46,12 +46,13 @@ static xccl_status number_hosts(const xccl_placement *placements, int size, int 
 xccl_status xccl_topology_build(const xccl_placement *placements, int size, int rank,
                                 xccl_topology *out)
 {
-    int *host_of = calloc(3 * (size_t)size + XCCL_MAX_HOSTS + 1, sizeof(int));
+    int *host_of = calloc(4 * (size_t)size + XCCL_MAX_HOSTS + 1, sizeof(int));
     if (!host_of)
         return xccl_fail(XCCL_NO_MEMORY, "no memory for the topology of %d ranks", size);
     int *local_rank_of = host_of + size;
     int *by_host = local_rank_of + size;
-    int *host_start = by_host + size;
+    int *machine_of = by_host + size;
+    int *host_start = machine_of + size;
     int hosts = 0;
     xccl_status status = number_hosts(placements, size, host_of, local_rank_of, host_start, &hosts);
     if (status != XCCL_OK) {
@@ -62,7 +63,10 @@ xccl_status xccl_topology_build(const xccl_placement *placements, int size, int 
     for (int host = 0; host < hosts; host++)
         host_start[host + 1] += host_start[host];
     int processors = placements[0].processors;
+    int machines = 0;
     for (int other = 0; other < size; other++) {
+        int first = placements[other].machine;
+        machine_of[other] = first == other ? machines++ : machine_of[first];
         by_host[host_start[host_of[other]] + local_rank_of[other]] = other;
         if (placements[other].processors < processors)
             processors = placements[other].processors;
@@ -79,7 +83,9 @@ xccl_status xccl_topology_build(const xccl_placement *placements, int size, int 
                            .by_host = by_host,
                            .host_start = host_start,
                            .ranks_per_device = most_ranks_on_a_device(placements, size),
-                           .processors = processors};
+                           .processors = processors,
+                           .machines = machines,
+                           .machine_of = machine_of};
     return XCCL_OK;
 }
 

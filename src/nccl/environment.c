@@ -29,6 +29,11 @@ static const char *tcp_unless_zero(const char *value)
     return strtol(value, NULL, 0) != 0 ? "tcp" : NULL;
 }
 
+static const char *off_unless_zero(const char *value)
+{
+    return strtol(value, NULL, 0) != 0 ? "0" : NULL;
+}
+
 static const translation translations[] = {
     {"NCCL_DEBUG", "XCCL_LOG", log_level},
     {"NCCL_SOCKET_IFNAME", "XCCL_SOCKET_IFNAME", NULL},
@@ -36,6 +41,7 @@ static const translation translations[] = {
     {"NCCL_IB_DISABLE", "XCCL_NET", tcp_unless_zero},
     {"NCCL_IB_HCA", "XCCL_IB_HCA", NULL},
     {"NCCL_IB_GID_INDEX", "XCCL_IB_GID_INDEX", NULL},
+    {"NCCL_P2P_DISABLE", "XCCL_PEER_ACCESS", off_unless_zero},
     {"NCCL_GRAPH_MIXING_SUPPORT", "XCCL_ORDER_REPLAYS", NULL},
 };
 

@@ -22,6 +22,7 @@ typedef struct xccl_backend_table xccl_backend_table;
 struct xccl_device {
     const xccl_backend_table *table;
     xccl_device_info info;
+    bool has_fabric;
     atomic_size_t references;
     atomic_int hurried; /* how many callers want frees that wait for no kernel */
     xccl_device *next;  /* among the backend's open devices */
@@ -95,6 +96,9 @@ struct xccl_backend_table {
     /* Completes the share of a range that xccl_alloc did not give. */
     xccl_status (*describe)(xccl_device *device, xccl_share *share);
     xccl_status (*export_chunks)(xccl_device *device, const xccl_share *share, int *descriptors);
+    /* These two are NULL where devices have no memory of their own. */
+    bool (*export_to_fabric)(xccl_device *device, const xccl_share *share, uint8_t handle[64]);
+    bool (*has_atomics_with)(xccl_device *device, const uint8_t gpu_uuid[16]);
     xccl_status (*check_importable)(xccl_device *device, const xccl_share *share);
     xccl_status (*map)(xccl_device *device, const xccl_share *share, const int *descriptors,
                        xccl_mapping *out);

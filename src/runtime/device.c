@@ -191,3 +191,13 @@ const xccl_multicast_calls *xccl_multicast_calls_of(const xccl_device *device)
 {
     return device->table->multicast ? device->table->multicast() : NULL;
 }
+
+bool xccl_device_has_fabric(const xccl_device *device)
+{
+    return device->has_fabric;
+}
+
+bool xccl_device_has_atomics_with(xccl_device *device, const uint8_t gpu_uuid[16])
+{
+    return device->table->has_atomics_with(device, gpu_uuid);
+}

@@ -121,3 +121,17 @@ xccl_status xccl_export_open_descriptors(const xccl_export *exported, int *descr
     }
     return XCCL_OK;
 }
+
+bool xccl_export_to_fabric(const xccl_export *exported, xccl_fabric_share *out)
+{
+    const xccl_share *share = &exported->share;
+    if (share->kind != XCCL_SHARE_CHUNKS || share->descriptors != 1)
+        return false;
+    *out = (xccl_fabric_share){.process = share->process,
+                               .span_id = share->span_id,
+                               .span_bytes = share->span_bytes,
+                               .offset = share->offset};
+    memcpy(out->gpu_uuid, share->gpu_uuid, sizeof out->gpu_uuid);
+    xccl_device *owner = exported->span ? exported->span->device : exported->device;
+    return owner->table->export_to_fabric(owner, share, out->handle);
+}

@@ -18,6 +18,7 @@ static const double idle_period_seconds = 1;
 
 typedef struct writer {
     int rank;
+    bool has_address;
     xccl_address address;
 } writer;
 
@@ -114,7 +115,8 @@ void xccl_quarantine_abandon(xccl_quarantine *quarantine)
 void xccl_quarantine_add_writer(xccl_quarantine *quarantine, int rank, const xccl_address *address)
 {
     pthread_mutex_lock(&lock);
-    quarantine->writers[quarantine->writer_count++] = (writer){rank, *address};
+    quarantine->writers[quarantine->writer_count++] =
+        (writer){rank, address != NULL, address ? *address : (xccl_address){0}};
     pthread_mutex_unlock(&lock);
 }
 
@@ -123,13 +125,24 @@ static void remove_writer(xccl_quarantine *quarantine, int index)
     quarantine->writers[index] = quarantine->writers[--quarantine->writer_count];
 }
 
-void xccl_quarantine_clear_writer(xccl_quarantine *quarantine, int rank)
+static void clear_writer(xccl_quarantine *quarantine, int rank, bool only_far)
 {
     pthread_mutex_lock(&lock);
     for (int i = quarantine->writer_count; i-- > 0;)
-        if (quarantine->writers[i].rank == rank)
+        if (quarantine->writers[i].rank == rank &&
+            !(only_far && quarantine->writers[i].has_address))
             remove_writer(quarantine, i);
     tidy_and_unlock();
+}
+
+void xccl_quarantine_clear_writer(xccl_quarantine *quarantine, int rank)
+{
+    clear_writer(quarantine, rank, false);
+}
+
+void xccl_quarantine_clear_far_writer(xccl_quarantine *quarantine, int rank)
+{
+    clear_writer(quarantine, rank, true);
 }
 
 void xccl_quarantine_begin(xccl_quarantine *quarantine)
@@ -190,8 +203,9 @@ void xccl_quarantine_forget(const void *pointer, size_t bytes)
 static bool has_gone(const writer *peer)
 {
     int socket = -1;
-    bool is_refused =
-        xccl_socket_connect_start(&peer->address, &socket) != XCCL_OK && errno == ECONNREFUSED;
+    bool is_refused = peer->has_address &&
+                      xccl_socket_connect_start(&peer->address, &socket) != XCCL_OK &&
+                      errno == ECONNREFUSED;
     xccl_socket_close(socket);
     return is_refused;
 }

@@ -22,11 +22,15 @@ xccl_status xccl_quarantine_create(xccl_quarantine **out);
 /* The communicator has gone. A quarantine that has begun lives on until it ends. Takes NULL. */
 void xccl_quarantine_abandon(xccl_quarantine *quarantine);
 
-/* Takes fewer than XCCL_MAX_LOCAL_RANKS, before the first range is exposed. */
+/* Takes fewer than XCCL_MAX_LOCAL_RANKS, before the first range is exposed. A writer on another
+ * machine has no address, and stays until it is cleared. */
 void xccl_quarantine_add_writer(xccl_quarantine *quarantine, int rank, const xccl_address *address);
 
 /* `rank` has said that it writes no more. It need not be a writer. */
 void xccl_quarantine_clear_writer(xccl_quarantine *quarantine, int rank);
+
+/* The same, if it is a writer without an address. */
+void xccl_quarantine_clear_far_writer(xccl_quarantine *quarantine, int rank);
 
 /* The communicator has failed. May be repeated. */
 void xccl_quarantine_begin(xccl_quarantine *quarantine);

@@ -3,6 +3,8 @@
 
 #include <xccl/error.h>
 
+#include <string.h>
+
 _Static_assert(sizeof(xccl_share) == 408, "a share travels as it is, so it has no padding");
 
 static const char *const obstacles[] = {
@@ -50,6 +52,7 @@ static bool is_sound(const xccl_share *share)
         return within_span && share->on_gpu && share->descriptors <= XCCL_SHARE_MAX_DESCRIPTORS &&
                runs_fill_span(share);
     case XCCL_SHARE_LEGACY:
+    case XCCL_SHARE_FABRIC:
         return within_span && share->on_gpu && share->descriptors == 0;
     default:
         return false;
@@ -92,4 +95,18 @@ size_t xccl_share_chunk_bytes(const xccl_share *share, uint32_t chunk)
             return share->runs[i].bytes;
     }
     return 0;
+}
+
+xccl_share xccl_share_from_fabric(const xccl_fabric_share *fabric, uint64_t bytes)
+{
+    xccl_share share = {.process = fabric->process,
+                        .bytes = bytes,
+                        .span_id = fabric->span_id,
+                        .span_bytes = fabric->span_bytes,
+                        .offset = fabric->offset,
+                        .kind = XCCL_SHARE_FABRIC,
+                        .on_gpu = 1};
+    memcpy(share.gpu_uuid, fabric->gpu_uuid, sizeof share.gpu_uuid);
+    memcpy(share.handle, fabric->handle, sizeof share.handle);
+    return share;
 }

@@ -18,7 +18,8 @@ typedef enum xccl_share_kind {
     XCCL_SHARE_PRIVATE = 0, /* only within its process; `obstacle` says why */
     XCCL_SHARE_MEMFD = 1,   /* one descriptor: xccl_alloc_host, and the host backend's xccl_alloc */
     XCCL_SHARE_CHUNKS = 2,  /* a descriptor for each chunk from cuMemCreate */
-    XCCL_SHARE_LEGACY = 3   /* no descriptor: a CUDA IPC handle of memory from cudaMalloc */
+    XCCL_SHARE_LEGACY = 3,  /* no descriptor: a CUDA IPC handle of memory from cudaMalloc */
+    XCCL_SHARE_FABRIC = 4   /* no descriptor: a fabric handle of one chunk */
 } xccl_share_kind;
 
 typedef enum xccl_share_obstacle {
@@ -53,7 +54,7 @@ typedef struct xccl_share {
     uint32_t descriptors; /* how many an importer in another process needs */
     uint32_t on_gpu;      /* 0 where the CPU can load and store it */
     uint8_t gpu_uuid[16];
-    uint8_t legacy_handle[64];
+    uint8_t handle[64];
     xccl_chunk_run runs[XCCL_SHARE_MAX_RUNS];
 } xccl_share;
 
@@ -73,6 +74,29 @@ const xccl_share *xccl_export_share(const xccl_export *exported);
 
 /* Opens the share's `descriptors` descriptors anew. The caller closes them once they are sent. */
 xccl_status xccl_export_open_descriptors(const xccl_export *exported, int *descriptors);
+
+/* What a GPU of another machine needs to map a range over an NVLink fabric. It travels in a key,
+ * since no Unix socket joins the two. */
+typedef struct xccl_fabric_share {
+    xccl_process_id process;
+    uint64_t span_id;
+    uint64_t span_bytes;
+    uint64_t offset;
+    uint8_t gpu_uuid[16];
+    uint8_t handle[64];
+} xccl_fabric_share;
+
+/* Whether xccl_alloc gives memory that has a fabric handle. */
+bool xccl_device_has_fabric(const xccl_device *device);
+
+/* False unless the range lies in one chunk that has a fabric handle. */
+bool xccl_export_to_fabric(const xccl_export *exported, xccl_fabric_share *out);
+
+xccl_share xccl_share_from_fabric(const xccl_fabric_share *fabric, uint64_t bytes);
+
+/* Whether the driver says that this device's atomics on the memory of another GPU are atomic. It
+ * says nothing of a GPU that this process does not see. */
+bool xccl_device_has_atomics_with(xccl_device *device, const uint8_t gpu_uuid[16]);
 
 /* Checks a share that came from the wire. */
 xccl_status xccl_share_validate(const xccl_share *share);

@@ -11,12 +11,14 @@ typedef struct neighbour {
     pthread_mutex_t lock;
     int socket;          /* for shares; -1 until needed */
     xccl_ipc_lane *lane; /* NULL until needed */
+    xccl_ipc_reach reach;
 } neighbour;
 
 typedef struct ipc {
     xccl_transport_setup setup;
     xccl_ipc_regions regions;
     xccl_ipc_service *service;
+    bool offers_fabric;
     neighbour peers[]; /* [size] */
 } ipc;
 
@@ -45,6 +47,11 @@ static xccl_status register_range(void *transport, const xccl_range *range, void
         return status;
     key->bytes = sizeof region->number;
     memcpy(key->data, &region->number, sizeof region->number);
+    xccl_fabric_share fabric;
+    if (self->offers_fabric && xccl_export_to_fabric(region->exported, &fabric)) {
+        memcpy(key->data + key->bytes, &fabric, sizeof fabric);
+        key->bytes += sizeof fabric;
+    }
     *registration = region;
     return XCCL_OK;
 }
@@ -66,12 +73,17 @@ static xccl_status find_lane(ipc *self, int peer, xccl_ipc_lane **out)
 }
 
 /* Maps the share if that is possible, and if not, keeps the reason for whoever asks to map it. */
-static xccl_status open_target(xccl_device *device, const xccl_share *share, const int *descriptors,
+static xccl_status open_target(ipc *self, int peer, const xccl_share *share, const int *descriptors,
                                xccl_ipc_target *target)
 {
     void *address = NULL;
+    xccl_ipc_reach reach = self->peers[peer].reach;
+    /* The driver might well map it, and then lose the writes. */
     target->refusal =
-        xccl_import_open(device, share, descriptors, share->descriptors, &target->import, &address);
+        share->on_gpu && reach == XCCL_IPC_HOST_MEMORY
+            ? xccl_fail(XCCL_UNSUPPORTED, "this GPU does not reach that of rank %d", peer)
+            : xccl_import_open(self->setup.device, share, descriptors, share->descriptors,
+                               &target->import, &address);
     target->address = address;
     target->on_gpu = share->on_gpu;
     if (target->refusal != XCCL_OK) {
@@ -79,6 +91,8 @@ static xccl_status open_target(xccl_device *device, const xccl_share *share, con
         if (!target->reason)
             return target->refusal;
     }
+    if (reach == XCCL_IPC_FABRIC)
+        return XCCL_OK;
     /* Nothing keeps private host memory alive, and only its owner knows that it is registered. */
     target->is_relayed = !target->import || (share->kind == XCCL_SHARE_PRIVATE && !share->on_gpu);
     return target->is_relayed ? xccl_ipc_lane_open_relay(target->lane) : XCCL_OK;
@@ -132,13 +146,27 @@ static xccl_status fetch_target(ipc *self, int peer, uint64_t bytes, xccl_ipc_ta
         return status;
 
     if (share.bytes == bytes)
-        status = open_target(self->setup.device, &share, descriptors, target);
+        status = open_target(self, peer, &share, descriptors, target);
     else
         status = xccl_fail(XCCL_INVALID_ARGUMENT,
                            "a serialised memory is damaged: rank %d registered another size", peer);
     for (uint32_t i = 0; i < share.descriptors; i++)
         close(descriptors[i]);
     return status;
+}
+
+static xccl_status read_fabric_target(ipc *self, int peer, const xccl_blob *key, uint64_t bytes,
+                                      xccl_ipc_target *target)
+{
+    xccl_fabric_share fabric;
+    if (key->bytes != sizeof target->region + sizeof fabric)
+        return xccl_fail(XCCL_UNSUPPORTED,
+                         "rank %d is on another machine, and this memory has no fabric handle; "
+                         "allocate it with xccl_alloc or ncclMemAlloc",
+                         peer);
+    memcpy(&fabric, key->data + sizeof target->region, sizeof fabric);
+    xccl_share share = xccl_share_from_fabric(&fabric, bytes);
+    return open_target(self, peer, &share, NULL, target);
 }
 
 static void detach(void *attached)
@@ -154,15 +182,18 @@ static void detach(void *attached)
 static xccl_status attach(void *transport, int peer, const xccl_blob *key, uint64_t bytes,
                           void **out)
 {
-    if (key->bytes != sizeof(uint64_t))
+    ipc *self = transport;
+    if (key->bytes < sizeof(uint64_t))
         return xccl_fail(XCCL_INVALID_ARGUMENT, "a serialised memory has a damaged ipc key");
     xccl_ipc_target *target = calloc(1, sizeof *target);
     if (!target)
         return xccl_fail(XCCL_NO_MEMORY, "no memory to reach the memory of rank %d", peer);
     memcpy(&target->region, key->data, sizeof target->region);
-    xccl_status status = find_lane(transport, peer, &target->lane);
+    xccl_status status = find_lane(self, peer, &target->lane);
     if (status == XCCL_OK)
-        status = fetch_target(transport, peer, bytes, target);
+        status = self->peers[peer].reach == XCCL_IPC_FABRIC
+                     ? read_fabric_target(self, peer, key, bytes, target)
+                     : fetch_target(self, peer, bytes, target);
     if (status == XCCL_OK)
         *out = target;
     else
@@ -209,6 +240,16 @@ xccl_status xccl_ipc_probe(void *transport, int peer, bool *reached)
     xccl_status status = xccl_ipc_dial(&self->setup, peer, &self->peers[peer].socket);
     *reached = status == XCCL_OK;
     return status == XCCL_PEER_FAILED ? xccl_health_check(self->setup.health) : status;
+}
+
+void xccl_ipc_set_reach(void *transport, int peer, xccl_ipc_reach reach)
+{
+    ((ipc *)transport)->peers[peer].reach = reach;
+}
+
+void xccl_ipc_offer_fabric(void *transport, bool offers)
+{
+    ((ipc *)transport)->offers_fabric = offers;
 }
 
 xccl_status xccl_ipc_open(const xccl_transport_setup *setup, xccl_carrier *out)

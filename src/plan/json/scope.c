@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { MOST_RANKS = 64 }; /* of the format */
+
 static int32_t read_rank(const xccl_plan_scope *scope, const xccl_field *field, const char *key)
 {
     return (int32_t)xccl_field_index(field, key, (uint32_t)scope->plan->info.ranks, "ranks");
@@ -15,7 +17,7 @@ static xccl_plan_medium read_medium(const xccl_field *field, const char *key)
 static void read_group(const xccl_plan_scope *scope, const xccl_field *field, xccl_plan_group *out)
 {
     xccl_field ranks = xccl_field_member(field, "ranks");
-    out->size = xccl_field_length(&ranks, 1, XCCL_MAX_LOCAL_RANKS);
+    out->size = xccl_field_length(&ranks, 1, MOST_RANKS);
     out->ranks = xccl_field_allocate(field, out->size, sizeof *out->ranks);
     for (uint32_t i = 0; i < out->size && xccl_field_ok(field); i++) {
         xccl_field member = xccl_field_item(&ranks, i);

@@ -22,6 +22,7 @@
     X(DeviceGetAttribute, 2000)                        \
     X(DeviceGetCount, 2000)                            \
     X(DeviceGetName, 2000)                             \
+    X(DeviceGetP2PAttribute, 8000)                     \
     X(DeviceGetPCIBusId, 4010)                         \
     X(DeviceGetUuid, 11040)                            \
     X(DevicePrimaryCtxGetState, 7000)                  \

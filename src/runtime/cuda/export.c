@@ -59,7 +59,7 @@ static xccl_status describe_legacy(xccl_share *share, const pointer_facts *facts
     if (status != XCCL_OK)
         return status;
     CUipcMemHandle handle;
-    _Static_assert(sizeof handle == sizeof share->legacy_handle, "the handle fills its field");
+    _Static_assert(sizeof handle == sizeof share->handle, "the handle fills its field");
     if (!facts->legacy ||
         xccl_cu.IpcGetMemHandle(&handle, share->address - share->offset) != CUDA_SUCCESS) {
         share->obstacle = XCCL_OBSTACLE_NO_LEGACY_IPC;
@@ -67,7 +67,7 @@ static xccl_status describe_legacy(xccl_share *share, const pointer_facts *facts
     }
     share->kind = XCCL_SHARE_LEGACY;
     share->span_id = facts->buffer_id;
-    memcpy(share->legacy_handle, &handle, sizeof handle);
+    memcpy(share->handle, &handle, sizeof handle);
     return XCCL_OK;
 }
 
@@ -202,4 +202,19 @@ xccl_status xccl_cuda_export_chunks(xccl_device *device, const xccl_share *share
     if (visit.status == XCCL_OK)
         visit.status = export_chunks(share, descriptors);
     return xccl_gpu_leave(&visit);
+}
+
+bool xccl_cuda_export_to_fabric(xccl_device *device, const xccl_share *share, uint8_t handle[64])
+{
+    CUmemGenericAllocationHandle chunk = 0;
+    bool is_exported = false;
+    xccl_visit visit = xccl_gpu_enter_relaxed(xccl_gpu_of(device));
+    if (visit.status == XCCL_OK && xccl_cu.MemRetainAllocationHandle(
+                                       &chunk, (void *)(uintptr_t)share->address) == CUDA_SUCCESS) {
+        is_exported = xccl_cu.MemExportToShareableHandle(handle, chunk, XCCL_HANDLE_FABRIC, 0) ==
+                      CUDA_SUCCESS;
+        (void)xccl_cu.MemRelease(chunk);
+    }
+    (void)xccl_gpu_leave(&visit);
+    return is_exported;
 }

@@ -12,6 +12,7 @@
 
 /* Attributes that the first headers and drivers of CUDA 12 lack. */
 enum { ATTRIBUTE_MULTICAST = 132, MULTICAST_SINCE = 12010, ATTRIBUTE_MPS = 133, MPS_SINCE = 12030 };
+enum { ATTRIBUTE_FABRIC = 128, FABRIC_SINCE = 12030 };
 
 /* A GPU that is there but cannot be used is an error: falling back to the CPUs would hide it. */
 xccl_status xccl_cuda_count_devices(int *devices, const char **why_none)
@@ -141,6 +142,20 @@ static void preload_counter_kernel(xccl_gpu *gpu)
         gpu->preloaded.state = NULL;
 }
 
+/* A GPU may offer fabric handles to a process that has no IMEX channel. Only trying tells. */
+static void ask_for_fabric_handles(xccl_gpu *gpu)
+{
+    CUmemAllocationProp properties = gpu->chunk_properties;
+    properties.requestedHandleTypes |= XCCL_HANDLE_FABRIC;
+    CUmemGenericAllocationHandle chunk = 0;
+    if (xccl_cu.version < FABRIC_SINCE || !attribute(gpu, ATTRIBUTE_FABRIC) ||
+        xccl_cu.MemCreate(&chunk, gpu->granularity, &properties, 0) != CUDA_SUCCESS)
+        return;
+    (void)xccl_cu.MemRelease(chunk);
+    gpu->chunk_properties = properties;
+    gpu->device.has_fabric = true;
+}
+
 static xccl_status prepare(xccl_gpu *gpu)
 {
     CUmemAllocationProp *properties = &gpu->chunk_properties;
@@ -158,6 +173,8 @@ static xccl_status prepare(xccl_gpu *gpu)
     if (visit.status == XCCL_OK)
         visit.status = XCCL_CU(MemGetAllocationGranularity, &gpu->granularity, properties,
                                CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
+    if (visit.status == XCCL_OK)
+        ask_for_fabric_handles(gpu);
     if (visit.status == XCCL_OK)
         visit.status = XCCL_CU(StreamCreate, &gpu->stream, CU_STREAM_NON_BLOCKING);
     if (visit.status == XCCL_OK)

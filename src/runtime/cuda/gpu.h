@@ -7,6 +7,9 @@
 
 #include <pthread.h>
 
+/* CU_MEM_HANDLE_TYPE_FABRIC, which headers before CUDA 12.3 lack. */
+#define XCCL_HANDLE_FABRIC ((CUmemAllocationHandleType)8)
+
 typedef struct xccl_gpu {
     xccl_device device;
     CUdevice handle;

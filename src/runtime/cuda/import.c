@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-#define USE_THE_NETWORK "a different XCCL_HOST_ID for each of the ranks makes them use the network"
-
 static bool is_on(const xccl_device *device, const xccl_share *share)
 {
     return memcmp(device->info.uuid, share->gpu_uuid, sizeof share->gpu_uuid) == 0;
@@ -28,16 +26,26 @@ xccl_status xccl_cuda_check_importable(xccl_device *device, const xccl_share *sh
     int owner = xccl_gpu_find(share->gpu_uuid);
     if (owner < 0 || xccl_cuda_reaches(device, owner))
         return XCCL_OK;
-    return xccl_fail(XCCL_UNSUPPORTED, "GPU %d has no peer access to GPU %d; " USE_THE_NETWORK,
-                     device->info.ordinal, owner);
+    return xccl_fail(XCCL_UNSUPPORTED, "GPU %d has no peer access to GPU %d", device->info.ordinal,
+                     owner);
 }
 
-static xccl_status map_chunk(CUdeviceptr address, size_t bytes, int descriptor)
+bool xccl_cuda_has_atomics_with(xccl_device *device, const uint8_t gpu_uuid[16])
+{
+    int owner = xccl_gpu_find(gpu_uuid);
+    int is_native = 0;
+    return owner >= 0 &&
+           xccl_cu.DeviceGetP2PAttribute(&is_native,
+                                         CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED,
+                                         xccl_gpu_of(device)->handle, owner) == CUDA_SUCCESS &&
+           is_native;
+}
+
+static xccl_status map_chunk(CUdeviceptr address, size_t bytes, void *shareable,
+                             CUmemAllocationHandleType type)
 {
     CUmemGenericAllocationHandle handle = 0;
-    xccl_status status =
-        XCCL_CU(MemImportFromShareableHandle, &handle, (void *)(uintptr_t)descriptor,
-                CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+    xccl_status status = XCCL_CU(MemImportFromShareableHandle, &handle, shareable, type);
     if (status != XCCL_OK)
         return status;
     status = XCCL_CU(MemMap, address, bytes, 0, handle, 0);
@@ -54,9 +62,14 @@ static xccl_status map_chunks(const xccl_gpu *gpu, const xccl_share *share, cons
         return status;
 
     size_t mapped = 0;
+    if (share->kind == XCCL_SHARE_FABRIC) {
+        status = map_chunk(*base, share->span_bytes, (void *)share->handle, XCCL_HANDLE_FABRIC);
+        mapped = status == XCCL_OK ? share->span_bytes : 0;
+    }
     for (uint32_t chunk = 0; chunk < share->descriptors && status == XCCL_OK; chunk++) {
         size_t bytes = xccl_share_chunk_bytes(share, chunk);
-        status = map_chunk(*base + mapped, bytes, descriptors[chunk]);
+        status = map_chunk(*base + mapped, bytes, (void *)(uintptr_t)descriptors[chunk],
+                           CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
         if (status == XCCL_OK)
             mapped += bytes;
     }
@@ -74,7 +87,7 @@ static xccl_status map_chunks(const xccl_gpu *gpu, const xccl_share *share, cons
 static xccl_status open_legacy(const xccl_share *share, CUdeviceptr *base)
 {
     CUipcMemHandle handle;
-    memcpy(&handle, share->legacy_handle, sizeof handle);
+    memcpy(&handle, share->handle, sizeof handle);
     return XCCL_CU(IpcOpenMemHandle, base, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
 }
 
@@ -95,10 +108,10 @@ static xccl_status map(const xccl_gpu *gpu, const xccl_share *share, const int *
                               .bytes = share->span_bytes,
                               .kind = (xccl_share_kind)share->kind,
                               .descriptor = -1};
-    else if (xccl_gpu_find(share->gpu_uuid) < 0)
+    else if (share->kind != XCCL_SHARE_FABRIC && xccl_gpu_find(share->gpu_uuid) < 0)
         (void)xccl_fail(status,
                         "cannot map memory of a GPU that this process does not see: %s; list all "
-                        "GPUs of the job in CUDA_VISIBLE_DEVICES, or else " USE_THE_NETWORK,
+                        "GPUs of the job in CUDA_VISIBLE_DEVICES",
                         xccl_last_error());
     return status;
 }
