@@ -11,7 +11,8 @@ option(XCCL_INSTALL "Have `cmake --install` install xccl" ${PROJECT_IS_TOP_LEVEL
 option(XCCL_GPU_JITTER "Let XCCL_JITTER delay GPU kernels too, which makes them slower" OFF)
 option(XCCL_WERROR "Treat warnings as errors" OFF)
 set(XCCL_SANITIZE "" CACHE STRING "What to pass to -fsanitize=")
-set(XCCL_CUDA_ARCHITECTURES "90" CACHE STRING "SM numbers to compile for, or \"portable\"; the newest also as PTX")
+set(XCCL_CUDA_ARCHITECTURES portable CACHE STRING
+  "SM numbers to compile for, or \"portable\" for sm_80 and every later GPU")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

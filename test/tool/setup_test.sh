@@ -24,7 +24,7 @@ sets_up() {
         "${@:3}"
 }
 built='cmake --build[^:]*'
-check "nothing is missing" sets_up 0 "^cmake .*ARCHITECTURES=90 .*$built$" scripts/setup
+check "nothing is missing" sets_up 0 "^cmake .*ARCHITECTURES=80;90 .*$built$" scripts/setup
 check "the local GPUs" sets_up 0 "ARCHITECTURES=80;100 " GPUS="10.0 8.0 10.0" scripts/setup
 check "installs" sets_up 0 "apt-get .*install .*libnuma-dev.*$built$" LACKS=numa.h scripts/setup
 check "offline" sets_up 0 "could not install.*$built: left out libnuma" \

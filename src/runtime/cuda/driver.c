@@ -80,7 +80,8 @@ static const char *way_out(CUresult result)
         return "; a process must fork before its first CUDA call";
     case CUDA_ERROR_NO_BINARY_FOR_GPU:
     case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
-        return "; add this GPU to XCCL_CUDA_ARCHITECTURES and build again";
+        return "; the kernel was compiled for other GPUs: add this one to XCCL_CUDA_ARCHITECTURES, "
+               "or set that to portable, and build again";
     case CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES:
         return "; give each block fewer threads";
     default:
