@@ -119,6 +119,8 @@ typedef struct xccl_context {
     xccl_status_block *status;
     xccl_trace_state *trace; /* or NULL */
     xccl_jitter_state jitter;
+    uint32_t lacks_peer_atomics; /* not 0 unless the topology has `peer_atomics` */
+    uint32_t reserved;
 } xccl_context;
 
 typedef struct xccl_semaphore_handle {
@@ -127,8 +129,18 @@ typedef struct xccl_semaphore_handle {
     uint64_t *expected; /* signals that waits have claimed */
     uint64_t *outbound; /* the peer's inbound; NULL where the host signals */
     int32_t peer;
-    uint32_t host_may_wait; /* if not 0, the word after `expected` says whether it does */
+    uint16_t host_may_wait; /* if not 0, a word after `expected` says whether it does */
+    uint16_t stores_counts; /* if not 0, `outbound` takes no atomic, and signallers take turns */
 } xccl_semaphore_handle;
+
+/* A semaphore's own words, from `expected` on. Those that the handle does not ask for may be
+ * missing. */
+enum {
+    XCCL_SEMAPHORE_HOST_WAITS = 1,
+    XCCL_SEMAPHORE_SIGNALLED = 2, /* the signals that threads have begun to send */
+    XCCL_SEMAPHORE_STORED = 3,    /* the count that `outbound` was last given */
+    XCCL_SEMAPHORE_WORDS = 4
+};
 
 typedef struct xccl_memory_channel_handle {
     xccl_semaphore_handle semaphore;

@@ -3,8 +3,8 @@
 #include "channels/views.h"
 #include "core/slabs.h"
 
-/* A semaphore's two words, a cache line from those of the next. */
-enum { SEMAPHORE_WORDS = 8, EXPECTED_WORD = 4 };
+/* A semaphore's inbound count and then its own words, a cache line from those of the next. */
+enum { SEMAPHORE_WORDS = 8, EXPECTED_WORD = SEMAPHORE_WORDS - XCCL_SEMAPHORE_WORDS };
 
 /* What the handle points to, apart from counters. */
 typedef struct tables {
@@ -89,7 +89,8 @@ static xccl_status write_tables(xccl_mesh *mesh)
                                            .inbound = mine,
                                            .expected = mine + EXPECTED_WORD,
                                            .outbound = theirs + semaphore_word(ranks, rank),
-                                           .peer = xccl_comm_local_peer(comm, peer)};
+                                           .peer = xccl_comm_local_peer(comm, peer),
+                                           .stores_counts = !comm->topology.peer_atomics};
         filled.to[peer] = channel_between(semaphore, &send[rank], &recv[peer]);
         filled.from[peer] = channel_between(semaphore, &recv[rank], &send[peer]);
         filled.peer_arrivals[peer] = theirs;

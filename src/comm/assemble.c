@@ -184,6 +184,7 @@ static xccl_status create_context(xccl_comm *comm)
     bool has_deadline = nanoseconds > 0 && nanoseconds < 1e18;
     xccl_context context = {.rank = comm->topology.rank,
                             .timeout_ns = has_deadline ? (uint64_t)nanoseconds + 1 : 0,
+                            .lacks_peer_atomics = !comm->topology.peer_atomics,
                             .jitter.seed = comm->jitter_seed,
                             .status = comm->health->block};
     status = xccl_memcpy(comm->config.device, comm->context, &context, sizeof context);

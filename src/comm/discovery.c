@@ -251,6 +251,9 @@ static void limit_reach(const discovery *self)
         has_rack |= !are_on_one_machine(self, peer, self->placements[peer].leader);
         if (xccl_comm_shares_machine(comm, peer) && !xccl_comm_shares_host(comm, peer))
             xccl_ipc_set_reach(self->ipc, peer, XCCL_IPC_HOST_MEMORY);
+        else if (xccl_comm_shares_machine(comm, peer) && peer != self->rank &&
+                 !comm->topology.peer_atomics)
+            xccl_ipc_set_reach(self->ipc, peer, XCCL_IPC_NO_ATOMICS);
     }
     xccl_ipc_offer_fabric(self->ipc, has_rack);
     if (has_rack) /* a multicast object is shared by a descriptor, which stays on its machine */

@@ -5,7 +5,7 @@
 
 /* Of `device_words`. The sink takes the signals for a peer that left before they could be set up.
  */
-enum { EXPECTED_WORD = 0, HOST_WAITS_WORD = 1, SINK_WORD = 2, DEVICE_WORDS = 3 };
+enum { EXPECTED_WORD = 0, SINK_WORD = XCCL_SEMAPHORE_WORDS, DEVICE_WORDS };
 
 typedef struct post {
     uint64_t signaller;
@@ -205,8 +205,8 @@ static xccl_status tell_kernels(const xccl_semaphore *semaphore, const xccl_piec
                                 bool host_waits)
 {
     uint64_t word = host_waits ? UINT64_MAX : 0;
-    return xccl_memcpy(semaphore->object.comm->config.device, words->words + HOST_WAITS_WORD, &word,
-                       sizeof word);
+    return xccl_memcpy(semaphore->object.comm->config.device,
+                       words->words + XCCL_SEMAPHORE_HOST_WAITS, &word, sizeof word);
 }
 
 static xccl_status take_over_from_kernels(const xccl_semaphore *semaphore)
@@ -335,6 +335,7 @@ xccl_status xccl_semaphore_get_handle(xccl_semaphore *semaphore, xccl_semaphore_
                                        .expected = semaphore->device_words->words + EXPECTED_WORD,
                                        .outbound = outbound,
                                        .peer = semaphore->connection->peer,
-                                       .host_may_wait = 1};
+                                       .host_may_wait = 1,
+                                       .stores_counts = !comm->topology.peer_atomics};
     return status;
 }

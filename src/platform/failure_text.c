@@ -97,6 +97,12 @@ void xccl_failure_describe(const xccl_device_failure *failure, int rank, double 
                  "rank %d waited%s in a kernel, on a semaphore that the host waits for: make a "
                  "semaphore for each of them",
                  rank, peer);
+    else if (failure->activity == XCCL_IN_SWITCH_ACCESS && failure->status == XCCL_UNSUPPORTED)
+        snprintf(
+            out, capacity,
+            "rank %d called xccl_switch_reduce_into, but these GPUs have no atomics on each "
+            "other's memory: let one rank own each range, and use xccl_switch_reduce_broadcast",
+            rank);
     else if (failure->activity == XCCL_IN_SWITCH_ACCESS)
         snprintf(out, capacity,
                  "rank %d named offset %" PRIu64

@@ -30,7 +30,7 @@ xccl_status xccl_copier_copy(xccl_copier *copier, void *to, const void *from, si
 xccl_status xccl_copier_write_word(xccl_copier *copier, void *to, uint64_t data, size_t bytes);
 
 /* Adds to an aligned word with release order, atomically against the adds of all copiers on the
- * host. On GPU memory that takes a kernel. */
+ * host. On GPU memory that takes a kernel, so on another GPU's it needs native atomics. */
 xccl_status xccl_copier_add(xccl_copier *copier, uint64_t *word, uint64_t value);
 
 /* A ticket that is done once all operations so far have ended. */

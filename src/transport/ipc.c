@@ -95,7 +95,8 @@ static xccl_status open_target(ipc *self, int peer, const xccl_share *share, con
         return XCCL_OK;
     /* Nothing keeps private host memory alive, and only its owner knows that it is registered. */
     target->is_relayed = !target->import || (share->kind == XCCL_SHARE_PRIVATE && !share->on_gpu);
-    return target->is_relayed ? xccl_ipc_lane_open_relay(target->lane) : XCCL_OK;
+    target->relays_adds = target->is_relayed || (share->on_gpu && reach == XCCL_IPC_NO_ATOMICS);
+    return target->relays_adds ? xccl_ipc_lane_open_relay(target->lane) : XCCL_OK;
 }
 
 static xccl_status ask_share(ipc *self, int peer, uint64_t region, xccl_share *share,

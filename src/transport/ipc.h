@@ -14,6 +14,7 @@ xccl_status xccl_ipc_probe(void *transport, int peer, bool *reached);
 /* What may be mapped of a peer's. */
 typedef enum xccl_ipc_reach {
     XCCL_IPC_ALL_MEMORY = 0,
+    XCCL_IPC_NO_ATOMICS,  /* all, but adds to its GPU's memory go through its service */
     XCCL_IPC_HOST_MEMORY, /* its GPU's memory is written through its service */
     XCCL_IPC_FABRIC       /* it is on another machine: GPU memory alone, and only for kernels */
 } xccl_ipc_reach;

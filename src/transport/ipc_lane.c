@@ -268,13 +268,14 @@ static xccl_status enqueue_transfer(xccl_ipc_lane *lane, xccl_ipc_verb verb,
                                     const xccl_transfer *transfer)
 {
     const xccl_ipc_target *target = transfer->target;
+    bool is_relayed = verb == XCCL_IPC_ADD ? target->relays_adds : target->is_relayed;
     operation wanted = {
         .request = {verb, target->region, transfer->target_offset, transfer->amount},
         .source = transfer->source,
         .lands_on_gpu = target->on_gpu,
         .is_packets = transfer->is_packets,
         .is_inline = transfer->is_inline,
-        .address = target->is_relayed ? NULL : target->address + transfer->target_offset};
+        .address = is_relayed ? NULL : target->address + transfer->target_offset};
     return enqueue(lane, &wanted, NULL);
 }
 

@@ -17,6 +17,7 @@ typedef struct xccl_ipc_target {
     uint8_t *address;
     bool on_gpu;
     bool is_relayed;
+    bool relays_adds;    /* also where it is mapped, if only its owner's GPU can add atomically */
     xccl_status refusal; /* why it cannot be mapped */
     char *reason;
 } xccl_ipc_target;

@@ -9,6 +9,9 @@
 /* Variants whose counters start at 0, and just below 2^31 and 2^32. */
 #define PEERS_FIRST_COUNTS "| XCCL_FIRST_COUNT=2147483644 | XCCL_FIRST_COUNT=4294967292"
 
+/* Those, and one in which signals go as stores. */
+#define PEERS_WAYS_TO_SIGNAL PEERS_FIRST_COUNTS " | XCCL_PEER_ATOMICS=0 XCCL_FIRST_COUNT=4294967292"
+
 /* The ranks as a ring. */
 int peers_next(const mp_test *test);
 int peers_previous(const mp_test *test);

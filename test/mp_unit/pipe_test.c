@@ -47,7 +47,8 @@ static void stream_slots(const mp_test *test, pipe_arguments end, uint32_t slots
 }
 
 MP_CASE(slots_arrive_in_order, .layouts = "2 1+1", .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS,
-        .environment = "XCCL_FIRST_COUNT=0 | XCCL_FIRST_COUNT=9223372036854775790")
+        .environment = "XCCL_FIRST_COUNT=0 | XCCL_FIRST_COUNT=9223372036854775790 | "
+                       "XCCL_FIRST_COUNT=9223372036854775790 XCCL_PEER_ATOMICS=0")
 {
     pipe_arguments end = open_end(test);
     stream_slots(test, end, 13, false);

@@ -75,7 +75,8 @@ static void run_rounds(const mp_test *test, const plan_template *text, size_t of
 
 MP_CASE(every_operation, .most_ranks = 2, .parameters = RIGHT_PLANS,
         .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS,
-        .environment = "XCCL_HOST_TEAM=1x1 | XCCL_HOST_TEAM=4x3 XCCL_FIRST_COUNT=4294967292")
+        .environment = "XCCL_HOST_TEAM=1x1 | XCCL_HOST_TEAM=4x3 XCCL_FIRST_COUNT=4294967292 | "
+                       "XCCL_HOST_TEAM=4x3 XCCL_PEER_ATOMICS=0")
 {
     run_rounds(test, &right_plans[test->parameter], 64 * (size_t)test->rank);
     run_rounds(test, &right_plans[test->parameter], 4 + 8 * (size_t)test->rank);

@@ -17,6 +17,41 @@ XCCL_INLINE void act(const signal_arguments *arguments, xccl_team team)
 }
 XCCL_KERNEL(signal_kernel, signal_arguments, act);
 
+XCCL_INLINE void hear_crowd(const signal_crowd_arguments *arguments)
+{
+    const xccl_semaphore_handle *semaphore = &arguments->channel.semaphore;
+    const uint64_t *words = (const uint64_t *)(const void *)arguments->channel.local;
+    uint64_t latest = *semaphore->expected;
+    uint64_t vouched = 0;
+    for (uint64_t taken = 1; taken <= arguments->signallers * arguments->rounds; taken++) {
+        if (!xccl_wait(semaphore))
+            return;
+        if (vouched < taken) {
+            vouched = 0;
+            for (uint64_t i = 0; i < arguments->signallers; i++)
+                vouched += xccl_load_relaxed(&words[i]);
+        }
+        uint64_t seen = xccl_load_relaxed(semaphore->inbound);
+        outcome_count(arguments->counts, vouched >= taken && xccl_reached(seen, latest));
+        latest = seen;
+    }
+}
+
+XCCL_INLINE void crowd(const signal_crowd_arguments *arguments, xccl_team team)
+{
+    if (!arguments->sends) {
+        hear_crowd(arguments);
+        return;
+    }
+    uint64_t *word = (uint64_t *)(void *)arguments->channel.remote + xccl_team_index(team);
+    for (uint64_t round = 1; round <= arguments->rounds; round++) {
+        xccl_store_relaxed(word, round);
+        xccl_signal_count(&arguments->channel.semaphore, 0);
+        xccl_signal(&arguments->channel.semaphore);
+    }
+}
+XCCL_KERNEL(signal_crowd_kernel, signal_crowd_arguments, crowd);
+
 XCCL_INLINE bool pass_barrier(const signal_barrier_arguments *arguments, xccl_team team)
 {
     if (arguments->barrier != SIGNAL_MESH && !xccl_mesh_grid_barrier(&arguments->mesh, team))

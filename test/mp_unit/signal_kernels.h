@@ -21,6 +21,18 @@ typedef struct signal_arguments {
 } signal_arguments;
 extern const xccl_kernel_code signal_kernel;
 
+/* In each round, every thread of a sender puts the round's number in a word of its own and signals.
+ * The receiver's one thread takes the signals one by one. It counts one as right if the words vouch
+ * for as many, and the count has not gone back. */
+typedef struct signal_crowd_arguments {
+    xccl_memory_channel_handle channel;
+    uint64_t signallers;
+    uint64_t rounds;
+    bool sends;
+    outcome *counts;
+} signal_crowd_arguments;
+extern const xccl_kernel_code signal_crowd_kernel;
+
 typedef enum signal_barrier { SIGNAL_GRID, SIGNAL_MESH, SIGNAL_BOTH } signal_barrier;
 
 /* In each round every thread writes a word of the mesh's buffer, passes the barrier, and checks a

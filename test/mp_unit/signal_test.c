@@ -3,7 +3,7 @@
 #include "signal_kernels.h"
 #include "teams.h"
 
-MP_CASE(threads_share_a_semaphore, .layouts = "1 2", .environment = PEERS_FIRST_COUNTS,
+MP_CASE(threads_share_a_semaphore, .layouts = "1 2", .environment = PEERS_WAYS_TO_SIGNAL,
         .flags = MP_PRIMITIVES_ONLY)
 {
     /* Each of the six threads makes the call. */
@@ -30,6 +30,38 @@ MP_CASE(threads_share_a_semaphore, .layouts = "1 2", .environment = PEERS_FIRST_
         teams_expect(test, counts, steps[i].right, steps[i].wrong);
         mp_barrier();
     }
+}
+
+/* Parameter 0 takes a semaphore of its own, and 1 that of a mesh. */
+MP_CASE(a_crowd_of_signallers_loses_nothing, .parameters = 2,
+        .environment = "XCCL_TIMEOUT=20 | XCCL_TIMEOUT=20 XCCL_PEER_ATOMICS=0 | XCCL_TIMEOUT=20 "
+                       "XCCL_PEER_ATOMICS=0 XCCL_FIRST_COUNT=9223372036854775790",
+        .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)
+{
+    enum { ROUNDS = 200 };
+    bool on_gpu = test->backend == XCCL_BACKEND_CUDA;
+    uint32_t blocks = 4;
+    uint32_t threads = on_gpu ? 40 : 3;
+    int peer = 1 - test->rank;
+    size_t bytes = (size_t)blocks * threads * sizeof(uint64_t);
+    void *buffer = mp_buffer(bytes);
+    mp_ok(xccl_memset(test->device, buffer, 0, bytes));
+    signal_crowd_arguments arguments = {.signallers = blocks * threads,
+                                        .rounds = ROUNDS,
+                                        .sends = test->rank == 0,
+                                        .counts = teams_outcome()};
+    mp_copy(&arguments.channel, &peers_mesh(test->comm, buffer, buffer, bytes).to[peer],
+            sizeof arguments.channel);
+    if (test->parameter == 0)
+        arguments.channel.semaphore =
+            peers_handle(peers_connect(test->comm, XCCL_SIGNAL_FROM_DEVICE).semaphores[peer]);
+    mp_launch(mp_kernel(&signal_crowd_kernel), arguments.sends ? blocks : 1,
+              arguments.sends ? threads : 1, &arguments);
+    teams_expect(test, arguments.counts, arguments.sends ? 0 : arguments.signallers * ROUNDS, 0);
+    mp_barrier();
+    const signal_arguments poll = {arguments.channel.semaphore, SIGNAL_POLL, 0, arguments.counts};
+    mp_launch(mp_kernel(&signal_kernel), 1, 1, &poll);
+    teams_expect(test, arguments.counts, 0, 1);
 }
 
 MP_CASE(only_the_named_signaller_may_signal, .layouts = "1",

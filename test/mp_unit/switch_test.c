@@ -83,12 +83,26 @@ MP_CASE(loads_and_updates_reduce_over_all_ranks, .layouts = "1 3", .flags = MP_P
         with.call.dtype = reductions[trial % (int)MP_COUNT(reductions)].dtype;
         with.call.op = reductions[trial % (int)MP_COUNT(reductions)].op;
         bool updates = with.call.verb == SWITCH_REDUCE_INTO;
+        if (updates && !xccl_comm_topology(test->comm)->peer_atomics)
+            continue; /* the next case has these */
         write_numbers(with.buffer, &with.call, updates ? test->size : test->rank, 1);
         write_numbers(with.call.own, &with.call, test->rank, 1);
         write_numbers(expected, &with.call, 0, test->size + updates);
         mp_ok(run(&with, trial));
         mp_same(updates ? with.buffer : with.call.own, expected, BYTES);
     }
+}
+
+MP_CASE(an_update_is_refused_without_atomics, .environment = "XCCL_PEER_ATOMICS=0 XCCL_MULTICAST=0",
+        .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)
+{
+    rig with = make_rig(test, 0);
+    with.call.verb = SWITCH_REDUCE_INTO;
+    mp_fill(with.call.own, BYTES, 1);
+    if (test->rank == 0)
+        mp_fails(run(&with, 0), XCCL_UNSUPPORTED, "no atomics");
+    mp_barrier();
+    mp_check_poisoned(with.buffer, BYTES);
 }
 
 MP_CASE(stores_reach_all_ranks, .layouts = "3", .parameters = 3, .flags = MP_PRIMITIVES_ONLY)

@@ -61,8 +61,8 @@ if check "the probes compile" nvcc -std=c++17 -arch=sm_90 -ptx -Iinclude -Idevic
     probe lane_announce st.relaxed.sys.global.v2.u64
     probe lane_await_words ld.relaxed.sys.global.v2.u64
     probe lane_commit fence.acq_rel.sys st.relaxed.sys.global.v2.u64
-    probe lane_release red.release.sys
-    probe lane_release_words red.relaxed.sys red.release.sys
+    probe lane_release red.release.sys st.release.sys
+    probe lane_release_words red.relaxed.sys red.release.sys st.release.sys
     probe grid_barrier atom.acq_rel.gpu ld.acquire.gpu
     probe switch_load multimem.ld_reduce.relaxed.sys.global.{add.{v4.f32,f64,u32,u64},{min,max}.{s,u}{32,64}} \
         multimem.ld_reduce.relaxed.sys.global.add.acc::f32.v4.{f16x2,bf16x2}

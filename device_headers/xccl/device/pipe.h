@@ -257,11 +257,15 @@ XCCL_INLINE void xccl_lane_hand_back(const xccl_lane *lane, bool packets)
     bool ends_lap = (xccl_lane_flag(lane) | (pipe->shape.slots - 1)) == 0xffffffffu;
     if (ends_lap)
         xccl_lane_scrub(*lane);
-    /* Packets were read by atomic loads that have returned, so their report needs no fence. */
-    if (packets && !ends_lap)
-        xccl_add_relaxed(&pipe->reports[xccl_lane_counter(lane)], 1);
+    uint64_t *report = &pipe->reports[xccl_lane_counter(lane)];
+    /* Packets were read by atomic loads that have returned, so an add reports them with no fence. A
+     * store always needs one, or it would hide the release of the slots before. */
+    if (pipe->context->lacks_peer_atomics)
+        xccl_store_release(report, lane->count + 1);
+    else if (packets && !ends_lap)
+        xccl_add_relaxed(report, 1);
     else
-        xccl_add_release(&pipe->reports[xccl_lane_counter(lane)], 1);
+        xccl_add_release(report, 1);
 }
 
 /* Gives the slot back to the sender. To cover a block's reads, put xccl_block_sync before it. */

@@ -129,7 +129,10 @@ XCCL_HELPER void xccl_reduce_into_word(xccl_reduction reduction, uint64_t *word,
 }
 
 /* Combines `value` with what each rank holds, atomically for each element, and rounds. Ranks see
- * concurrent calls in any order, so their floats may end up different. */
+ * concurrent calls in any order, so their floats may end up different.
+ *
+ * It needs multicast or the topology's `peer_atomics`. Without them it changes nothing, and fails
+ * the communicator with XCCL_UNSUPPORTED. */
 XCCL_INLINE void xccl_switch_reduce_into(const xccl_switch_channel_handle *channel,
                                          xccl_reduction reduction, uint64_t offset,
                                          xccl_vector value)
@@ -139,6 +142,11 @@ XCCL_INLINE void xccl_switch_reduce_into(const xccl_switch_channel_handle *chann
     if (xccl_switch_multicasts(channel) && xccl_switch_computes(reduction)) {
         xccl_multicast_reduce_into(reduction.dtype, reduction.op, channel->multicast + offset,
                                    value);
+        return;
+    }
+    if (channel->mesh.context->lacks_peer_atomics) {
+        xccl_record_failure(channel->mesh.context, XCCL_UNSUPPORTED, XCCL_IN_SWITCH_ACCESS, -1, 0,
+                            offset);
         return;
     }
     for (int32_t rank = 0; rank < channel->mesh.size; rank++) {

@@ -73,7 +73,8 @@ typedef struct __attribute__((aligned(16))) xccl_vector {
 } xccl_vector;
 
 /* Accesses that synchronise with a peer, a CPU or a NIC: atomic, at system scope, on aligned words
- * outside shared memory. */
+ * outside shared memory. The adds and the replacement are atomic on a peer's memory only where the
+ * topology has `peer_atomics`. */
 XCCL_INLINE uint64_t xccl_load_relaxed(const uint64_t *word);
 XCCL_INLINE uint64_t xccl_load_acquire(const uint64_t *word);
 XCCL_INLINE uint32_t xccl_load_acquire32(const uint32_t *word);

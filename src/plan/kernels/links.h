@@ -11,10 +11,8 @@
 XCCL_INLINE void send_signals(const xccl_semaphore_handle *semaphore, const xccl_plan_step *step)
 {
     xccl_jitter(semaphore->context);
-    if (step->relaxed && XCCL_ON_GPU) /* ThreadSanitizer does not follow a fence */
-        xccl_add_relaxed(semaphore->outbound, step->signals);
-    else
-        xccl_add_release(semaphore->outbound, step->signals);
+    /* ThreadSanitizer does not follow a fence. */
+    xccl_signal_unchecked(semaphore, step->signals, !(step->relaxed && XCCL_ON_GPU));
 }
 
 /* The last threads wait, so that a wait can begin while the first ones still signal. */
