@@ -32,12 +32,15 @@ static xccl_variant variant_of(const xccl_call *call, uint32_t ranks)
 /* Whether the call may take straight code, which is compiled for its number of ranks. Ranks need
  * not agree on it. */
 static bool is_regular(xccl_builtin builtin, const xccl_flow *flow, const xccl_geometry *geometry,
-                       uint32_t ranks)
+                       const xccl_machine *machine)
 {
+    uint32_t ranks = machine->ranks;
     bool even = flow->bytes == flow->shard * ranks && flow->sources < 0 && flow->sinks < 0;
     if (!even || (ranks != 2 && ranks != 4 && ranks != 8) || geometry->span > 1u << 30)
         return false;
     uintptr_t addresses = (uintptr_t)flow->send | (uintptr_t)flow->recv | flow->shard;
+    if (builtin == XCCL_PIPELINE && machine->pcie && flow->sinks == XCCL_EVERY_RANK)
+        return false;             /* its sinks pull */
     if (builtin == XCCL_PIPELINE) /* a group for each peer, which holds a piece in registers */
         return addresses % 16 == 0 && geometry->threads >> geometry->group_shift >= ranks &&
                geometry->step <= (uint64_t)64 << geometry->group_shift;
@@ -112,6 +115,8 @@ xccl_status xccl_builtins_launch(xccl_builtins *builtins, xccl_builtin builtin, 
     arguments->flow = xccl_flow_of(call, (int)ranks);
     if (builtin == XCCL_ONE_SHOT && !xccl_collective_counts_shards(row))
         xccl_flow_pass_whole(&arguments->flow, ranks);
+    if ((builtin == XCCL_PIPELINE || builtin == XCCL_WINDOW) && !xccl_collective_counts_shards(row))
+        xccl_flow_spare_root(&arguments->flow, ranks);
     if (builtin == XCCL_WINDOW || builtin == XCCL_SWITCH)
         locate_buffers(builtins, arguments);
     arguments->arithmetic = xccl_arithmetic_of(call, ranks);
@@ -123,7 +128,8 @@ xccl_status xccl_builtins_launch(xccl_builtins *builtins, xccl_builtin builtin, 
     arguments->span = geometry.span;
     arguments->step = geometry.step;
     arguments->group_shift = geometry.group_shift;
-    arguments->regular = is_regular(builtin, &arguments->flow, &geometry, ranks);
+    arguments->pushes = builtins->machine.pcie;
+    arguments->regular = is_regular(builtin, &arguments->flow, &geometry, &builtins->machine);
     bool packets = builtin == XCCL_ONE_SHOT || builtin == XCCL_TWO_SHOT;
     if (builtins->machine.gpu && packets && geometry.threads < MOST_THREADS)
         geometry.threads += WARP; /* which has no data, and compares the call */

@@ -59,6 +59,7 @@ static xccl_status describe_machine(xccl_comm *comm, xccl_machine *out)
         .max_blocks = xccl_comm_get_config(comm)->max_blocks,
         .host_blocks = host_blocks,
         .host_threads = (uint32_t)strtoul(cross + 1, NULL, 10),
+        .pcie = topology->interconnect == XCCL_INTERCONNECT_PCIE || !topology->peer_atomics,
     };
     return XCCL_OK;
 }

@@ -56,6 +56,8 @@ xccl_capacity xccl_capacity_for(const xccl_machine *machine)
     uint64_t words = MAILBOX_BYTES / (32 * blocks * machine->ranks);
     uint64_t slot = SCRATCH_BYTES / (2 * blocks * (machine->ranks + 1));
     uint64_t turn_bytes = machine->gpu ? 64 * KIB : 512 * KIB;
+    if (machine->pcie) /* a slot holds two pieces */
+        turn_bytes *= 2;
     return (xccl_capacity){
         .blocks = (uint32_t)blocks,
         .early_blocks = (uint32_t)(machine->gpu ? least(blocks, share / 2) : 0),
@@ -100,8 +102,11 @@ static packet_limits shared_gpu_limits(uint64_t ranks)
     return (packet_limits){4 * KIB, 256 * KIB, 256 * KIB};
 }
 
-/* Derived, not measured. A hop over NVLink takes about 0.8 us, in which a rank sends 320 kB. For
- * each byte of the message, with n ranks:
+/* The bytes that a rank sends in the time of a hop: 0.8 us at 400 GB/s over NVLink, and 1.6 us at
+ * 25 GB/s over 16 lanes of PCIe 4. */
+enum { NVLINK_HOP_BYTES = 320000, PCIE_HOP_BYTES = 40000 };
+
+/* Derived, not measured. For each byte of the message, with n ranks:
  *
  *                          hops   bytes sent
  *     one_shot, whole      1      2 (n - 1)
@@ -111,9 +116,8 @@ static packet_limits shared_gpu_limits(uint64_t ranks)
  *     plain shards         3      (n - 1) / n
  *
  * Each limit is where two of these lines cross. */
-static packet_limits separate_gpu_limits(uint64_t ranks)
+static packet_limits separate_gpu_limits(uint64_t ranks, uint64_t hop)
 {
-    const uint64_t hop = 320000;
     uint64_t n = greatest(ranks, 2);
     return (packet_limits){
         .whole = n == 2 ? 7 * hop : hop * n / (2 * (n - 1) * (n - 2)),
@@ -122,12 +126,26 @@ static packet_limits separate_gpu_limits(uint64_t ranks)
     };
 }
 
+/* Where GPUs are shared and PCIe joins them too, the link decides. */
+static bool is_shared_gpu(const xccl_machine *machine)
+{
+    return machine->gpu && machine->ranks_per_device > 1 && !machine->pcie;
+}
+
 static packet_limits limits_of(const xccl_machine *machine)
 {
     if (!machine->gpu) /* a CPU has no fence to save, so packets only spare it a barrier */
         return (packet_limits){128, 128, 128};
-    return machine->ranks_per_device > 1 ? shared_gpu_limits(machine->ranks)
-                                         : separate_gpu_limits(machine->ranks);
+    if (is_shared_gpu(machine))
+        return shared_gpu_limits(machine->ranks);
+    return separate_gpu_limits(machine->ranks, machine->pcie ? PCIE_HOP_BYTES : NVLINK_HOP_BYTES);
+}
+
+/* In windows an owner loads its shard from the sources, unless it is the only one or keeps them
+ * apart. */
+static bool window_loads_from_peers(const xccl_collective_row *row)
+{
+    return row->sources != XCCL_OWNER && !row->apart;
 }
 
 xccl_builtin xccl_builtin_for(const xccl_machine *machine, const xccl_call *call, bool windows)
@@ -135,10 +153,11 @@ xccl_builtin xccl_builtin_for(const xccl_machine *machine, const xccl_call *call
     if (call->collective == XCCL_BARRIER)
         return XCCL_PIPELINE;
     packet_limits limits = limits_of(machine);
-    bool shards = xccl_collective_counts_shards(xccl_collective_row_of(call->collective));
+    const xccl_collective_row *row = xccl_collective_row_of(call->collective);
+    bool shards = xccl_collective_counts_shards(row);
     uint64_t bytes = call->count * xccl_dtype_size(call->dtype) * (shards ? machine->ranks : 1);
     /* On a shared GPU a fence costs more than a short copy, and windows take one more. */
-    bool shared = machine->gpu && machine->ranks_per_device > 1;
+    bool shared = is_shared_gpu(machine);
     if (shared && call->collective == XCCL_ALLTOALL && bytes > limits.shards && bytes <= 1 * MIB)
         return XCCL_PIPELINE;
     if (shared && windows && machine->ranks > 2)
@@ -147,6 +166,8 @@ xccl_builtin xccl_builtin_for(const xccl_machine *machine, const xccl_call *call
         return XCCL_ONE_SHOT;
     if (bytes <= limits.two_shot && xccl_builtin_can(XCCL_TWO_SHOT, call, machine->ranks, windows))
         return XCCL_TWO_SHOT;
+    if (machine->pcie && window_loads_from_peers(row))
+        return XCCL_PIPELINE;
     return xccl_builtin_can(XCCL_WINDOW, call, machine->ranks, windows) ? XCCL_WINDOW
                                                                         : XCCL_PIPELINE;
 }
@@ -197,7 +218,7 @@ static xccl_geometry plain_geometry(const xccl_machine *machine, const xccl_capa
         .threads = bytes <= blocks * half_block_bytes ? MOST_THREADS / 2 : MOST_THREADS,
         .flags = early ? XCCL_LAUNCH_EARLY | XCCL_LAUNCH_NEXT_EARLY : 0,
         .span = round_up(divide_up(shard, blocks), machine->gpu ? 512 : 16),
-        .step = capacity->slot,
+        .step = machine->pcie ? capacity->slot / 2 : capacity->slot,
     };
 }
 

@@ -27,6 +27,7 @@ typedef struct xccl_machine {
     uint32_t max_blocks;  /* the caller's cap, or 0 */
     uint32_t host_blocks; /* the team of the host backend */
     uint32_t host_threads;
+    bool pcie; /* some link is slow, and slower still for loads: so ranks only store to peers */
 } xccl_machine;
 
 /* What a communicator sets aside. */

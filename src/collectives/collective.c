@@ -33,6 +33,11 @@ bool xccl_collective_counts_shards(const xccl_collective_row *row)
     return row->sources == XCCL_OWNER || row->sinks == XCCL_OWNER;
 }
 
+static uint64_t shard_bytes(uint64_t bytes, uint64_t owners)
+{
+    return ((bytes + owners - 1) / owners + 15) / 16 * 16;
+}
+
 xccl_flow xccl_flow_of(const xccl_call *call, int size)
 {
     const xccl_collective_row *row = xccl_collective_row_of(call->collective);
@@ -43,13 +48,14 @@ xccl_flow xccl_flow_of(const xccl_call *call, int size)
         .bytes = call->count * xccl_dtype_size(call->dtype),
         .sources = row->sources == XCCL_ROOT ? call->root : row->sources,
         .sinks = row->sinks == XCCL_ROOT ? call->root : row->sinks,
+        .last_owner = size - 1,
         .apart = row->apart,
     };
     if (xccl_collective_counts_shards(row)) {
         flow.shard = flow.bytes;
         flow.bytes *= ranks;
     } else {
-        flow.shard = ((flow.bytes + ranks - 1) / ranks + 15) / 16 * 16;
+        flow.shard = shard_bytes(flow.bytes, ranks);
     }
     flow.send_stride = row->sources == XCCL_OWNER ? 0 : flow.shard;
     flow.recv_stride = row->sinks == XCCL_OWNER && !row->apart ? 0 : flow.shard;
@@ -62,6 +68,16 @@ void xccl_flow_pass_whole(xccl_flow *flow, uint32_t ranks)
     flow->bytes *= ranks;
     flow->send_stride = 0;
     flow->recv_stride = 0;
+}
+
+void xccl_flow_spare_root(xccl_flow *flow, uint32_t ranks)
+{
+    if (ranks <= 2 || (flow->sources < 0 && flow->sinks < 0))
+        return;
+    flow->last_owner = flow->sources < 0 ? flow->sinks : flow->sources;
+    flow->shard = shard_bytes(flow->bytes, ranks - 1);
+    flow->send_stride = flow->shard;
+    flow->recv_stride = flow->shard;
 }
 
 xccl_arithmetic xccl_arithmetic_of(const xccl_call *call, uint32_t ranks)

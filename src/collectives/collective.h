@@ -29,6 +29,11 @@ xccl_flow xccl_flow_of(const xccl_call *call, int size);
 /* Makes each shard the whole message, for algorithms in which every sink takes it in one hop. */
 void xccl_flow_pass_whole(xccl_flow *flow, uint32_t ranks);
 
+/* Leaves the root of a broadcast or a reduce an empty shard. Its link carries the other shards
+ * already, and would carry one of its own once for every peer. Changes nothing in an all-reduce, or
+ * between two ranks. Not for collectives that count shards. */
+void xccl_flow_spare_root(xccl_flow *flow, uint32_t ranks);
+
 xccl_arithmetic xccl_arithmetic_of(const xccl_call *call, uint32_t ranks);
 
 /* What ranks must agree on in a valid call. That of an alltoallv counts the elements of a row. */

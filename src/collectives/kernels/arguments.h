@@ -24,6 +24,7 @@ typedef struct xccl_flow {
     uint64_t recv_stride;
     int32_t sources;
     int32_t sinks;
+    int32_t last_owner; /* has the last shard, and leaves the one of its number to the last rank */
     bool apart;
 } xccl_flow;
 
@@ -64,6 +65,7 @@ typedef struct xccl_arguments {
     uint64_t step;        /* of which this many in each round or step */
     uint32_t group_shift; /* 2^this many threads copy to or from one peer */
     bool regular;         /* window.c may take its straight path; ranks need not agree on it */
+    bool pushes;          /* the pipeline loads nothing from a peer */
     xccl_arithmetic arithmetic;
     xccl_scratch scratch;
     const xccl_window_table *windows;

@@ -12,6 +12,14 @@ XCCL_INLINE bool among(int32_t ranks, int32_t rank)
     return ranks < 0 || ranks == rank;
 }
 
+/* Which shard `owner` has. Only the pipeline and the window kernels have to ask: in all others it
+ * is the shard of its number. */
+XCCL_INLINE int32_t shard_of(const xccl_arguments *call, int32_t owner)
+{
+    int32_t last = call->scratch.mesh.size - 1;
+    return owner == call->flow.last_owner ? last : owner == last ? call->flow.last_owner : owner;
+}
+
 /* How much of [offset, offset + most) lies in the shard of `owner`. */
 XCCL_INLINE uint64_t in_shard(const xccl_flow *flow, int32_t owner, uint64_t offset, uint64_t most)
 {

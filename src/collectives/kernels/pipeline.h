@@ -4,19 +4,46 @@
  * outbox, and sinks pull it from there. In a turn, between two barriers, a block does each stage
  * for a different piece, so a piece costs one barrier. All that a turn writes goes to one half of
  * the scratch and is read in the next turn. That holds across calls as well, because the half
- * follows the mesh's count of barriers. */
+ * follows the mesh's count of barriers.
+ *
+ * Over PCIe a load from a peer is far slower than a store. There the owner pushes its result to the
+ * sinks' inboxes, and they pull it from their own memory. */
 #ifndef XCCL_COLLECTIVES_KERNELS_PIPELINE_H
 #define XCCL_COLLECTIVES_KERNELS_PIPELINE_H
 
 #include "pipeline_turn.h"
 
-XCCL_INLINE bool fills_outbox(const xccl_arguments *call)
+/* How many peers the owner writes its result for, or 1 where they share its outbox. */
+XCCL_INLINE int32_t result_copies(const xccl_arguments *call, xccl_team team)
 {
+    const xccl_flow *flow = &call->flow;
     const xccl_mesh_handle *mesh = &call->scratch.mesh;
-    return call->flow.sinks != XCCL_OWNER && call->flow.sinks != mesh->rank && mesh->size > 1;
+    if (flow->sinks != XCCL_EVERY_RANK)
+        return flow->sinks != XCCL_OWNER && flow->sinks != mesh->rank;
+    int32_t peers = mesh->size - 1 - (flow->sources >= 0 && flow->sources != mesh->rank);
+    return call->pushes || answers_in_inboxes(call, team) ? peers : peers > 0;
 }
 
-/* Lists the ends of the own shard's piece: its sources, then this rank's output and its outbox. */
+/* Where one of those copies goes. The last peer takes the place of the root of a broadcast. */
+XCCL_INLINE uint8_t *result_place(const xccl_arguments *call, pipeline_turn turn, int32_t copy,
+                                  xccl_team team)
+{
+    const xccl_flow *flow = &call->flow;
+    const xccl_mesh_handle *mesh = &call->scratch.mesh;
+    int32_t peer = peer_after(mesh, 1 + copy);
+    if (answers_in_inboxes(call, team))
+        return slot_of(call, call->scratch.mine, turn.read, peer);
+    if (!call->pushes)
+        return slot_of(call, call->scratch.mine, turn.written, mesh->size);
+    if (flow->sinks >= 0)
+        peer = flow->sinks;
+    else if (peer == flow->sources)
+        peer = peer_after(mesh, mesh->size - 1);
+    return result_slot_of(call, mesh->to[peer].remote, turn.written, mesh->rank);
+}
+
+/* Lists the ends of the own shard's piece: its sources, then this rank's output and the copies for
+ * peers. */
 XCCL_INLINE void list_ends(const xccl_arguments *call, xccl_reduction reduction, pipeline_turn turn,
                            pipeline_lists *lists, xccl_team team)
 {
@@ -25,22 +52,17 @@ XCCL_INLINE void list_ends(const xccl_arguments *call, xccl_reduction reduction,
     int64_t offset = piece_offset(call, turn, owner_age(flow));
     if (!in_span(turn, offset) || flow->apart)
         return;
+    int32_t shard = shard_of(call, mesh->rank);
+    int32_t outputs = among(flow->sinks, mesh->rank);
     XCCL_NO_UNROLL
     for (int32_t i = (int32_t)team.thread; i < mesh->size; i += (int32_t)team.threads) {
         int32_t source = flow->sources < 0 ? i : flow->sources;
         bool own = flow->sources == XCCL_OWNER || (source == mesh->rank && !scales(reduction));
-        lists->from[i] = own ? input_at(flow, mesh->rank, offset)
+        lists->from[i] = own ? input_at(flow, shard, offset)
                              : slot_of(call, call->scratch.mine, turn.read, source);
+        lists->to[i] = i < outputs ? output_at(flow, shard, offset)
+                                   : result_place(call, turn, i - outputs, team);
     }
-    if (team.thread == team.threads - 1) {
-        uint8_t *outbox = slot_of(call, call->scratch.mine, turn.written, mesh->size);
-        lists->to[0] =
-            among(flow->sinks, mesh->rank) ? output_at(flow, mesh->rank, offset) : outbox;
-        lists->to[1] = outbox;
-    }
-    if (answers_in_inboxes(flow, team))
-        for (int32_t i = 1; i < mesh->size; i++)
-            lists->to[i] = slot_of(call, call->scratch.mine, turn.read, i - (i <= mesh->rank));
 }
 
 XCCL_INLINE void finish_own_piece(const xccl_arguments *call, xccl_reduction reduction,
@@ -54,9 +76,7 @@ XCCL_INLINE void finish_own_piece(const xccl_arguments *call, xccl_reduction red
     uint32_t bytes = piece_bytes(call, turn, mesh->rank, offset);
     bool aligned = ((uintptr_t)lists->from[mesh->rank] | (uintptr_t)lists->to[0]) % 16 == 0;
     xccl_ends ends = {lists->to, lists->from,
-                      among(flow->sinks, mesh->rank) && fills_outbox(call) ? 2 : 1, mesh->size};
-    if (answers_in_inboxes(flow, team))
-        ends.sinks = mesh->size;
+                      among(flow->sinks, mesh->rank) + result_copies(call, team), mesh->size};
     if (reduces(reduction))
         xccl_combine_hinted(reduction, ends, bytes, aligned, XCCL_WRITTEN_ONCE,
                             xccl_team_block(team));

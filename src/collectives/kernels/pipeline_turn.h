@@ -22,6 +22,12 @@ typedef struct pipeline_turn {
     uint32_t read;
 } pipeline_turn;
 
+/* Ranks begin at different peers, so that no link is asked by all at once. */
+XCCL_INLINE int32_t peer_after(const xccl_mesh_handle *mesh, int32_t distance)
+{
+    return mesh->rank + distance - (mesh->rank + distance < mesh->size ? 0 : mesh->size);
+}
+
 /* Where the piece begins that was newest `age` turns ago. */
 XCCL_INLINE int64_t piece_offset(const xccl_arguments *call, pipeline_turn turn, int32_t age)
 {
@@ -36,7 +42,7 @@ XCCL_INLINE bool in_span(pipeline_turn turn, int64_t offset)
 XCCL_INLINE uint32_t piece_bytes(const xccl_arguments *call, pipeline_turn turn, int32_t owner,
                                  int64_t offset)
 {
-    int64_t rest = (int64_t)(call->flow.bytes - (uint32_t)owner * call->flow.shard);
+    int64_t rest = (int64_t)(call->flow.bytes - (uint32_t)shard_of(call, owner) * call->flow.shard);
     int64_t bytes = (rest < turn.end ? rest : turn.end) - offset;
     return bytes <= 0 ? 0 : (uint32_t)xccl_min((uint64_t)bytes, call->step);
 }
@@ -48,14 +54,21 @@ XCCL_INLINE uint8_t *slot_of(const xccl_arguments *call, uint8_t *scratch, uint3
     return scratch + (half + (uint32_t)rank * (uint32_t)call->scratch.slot);
 }
 
-XCCL_INLINE const uint8_t *input_at(const xccl_flow *flow, int32_t owner, int64_t offset)
+/* Where `owner` pushes its result: the second half of its inbox. */
+XCCL_INLINE uint8_t *result_slot_of(const xccl_arguments *call, uint8_t *scratch, uint32_t half,
+                                    int32_t owner)
 {
-    return flow->send + ((uint32_t)owner * flow->send_stride + (uint64_t)offset);
+    return slot_of(call, scratch, half + (uint32_t)call->scratch.slot / 2, owner);
 }
 
-XCCL_INLINE uint8_t *output_at(const xccl_flow *flow, int32_t owner, int64_t offset)
+XCCL_INLINE const uint8_t *input_at(const xccl_flow *flow, int32_t shard, int64_t offset)
 {
-    return flow->recv + ((uint32_t)owner * flow->recv_stride + (uint64_t)offset);
+    return flow->send + ((uint32_t)shard * flow->send_stride + (uint64_t)offset);
+}
+
+XCCL_INLINE uint8_t *output_at(const xccl_flow *flow, int32_t shard, int64_t offset)
+{
+    return flow->recv + ((uint32_t)shard * flow->recv_stride + (uint64_t)offset);
 }
 
 /* The age at which a piece reaches its owner. */
@@ -96,10 +109,10 @@ XCCL_INLINE bool is_past_last(const xccl_arguments *call, pipeline_turn turn)
 /* A CPU pays for each cache line that changes hands. So where a block is one CPU thread, an
  * all-reduce's owner writes its result over the inboxes that it has just read, and a source pulls
  * it from there before it pushes to the same place again. */
-XCCL_INLINE bool answers_in_inboxes(const xccl_flow *flow, xccl_team team)
+XCCL_INLINE bool answers_in_inboxes(const xccl_arguments *call, xccl_team team)
 {
-    return !XCCL_ON_GPU && team.threads == 1 && flow->sources == XCCL_EVERY_RANK &&
-           flow->sinks == XCCL_EVERY_RANK;
+    return !XCCL_ON_GPU && team.threads == 1 && !call->pushes &&
+           call->flow.sources == XCCL_EVERY_RANK && call->flow.sinks == XCCL_EVERY_RANK;
 }
 
 /* This turn's push to `owner`, which may be empty. A rank's own shard needs none, unless it is
@@ -117,12 +130,13 @@ XCCL_INLINE xccl_move push_to(const xccl_arguments *call, xccl_reduction reducti
     move.to = owner == mesh->rank && apart
                   ? output_at(flow, owner, turn.newest)
                   : slot_of(call, lists->scratch[owner], turn.written, mesh->rank);
-    move.from = input_at(flow, owner, turn.newest);
+    move.from = input_at(flow, shard_of(call, owner), turn.newest);
     move.bytes = piece_bytes(call, turn, owner, turn.newest);
     return move;
 }
 
-/* This turn's pull of the shard of `peer`. What is kept apart lies in this rank's own inboxes. */
+/* This turn's pull of the shard of `peer`. What is kept apart or was pushed lies in this rank's own
+ * inboxes, and the root of a broadcast has it all in its input. */
 XCCL_INLINE xccl_move pull_from(const xccl_arguments *call, pipeline_turn turn,
                                 const pipeline_lists *lists, int32_t peer, xccl_team team)
 {
@@ -133,11 +147,15 @@ XCCL_INLINE xccl_move pull_from(const xccl_arguments *call, pipeline_turn turn,
     xccl_move move = {0, 0, 0};
     if (peer >= mesh->size || peer == mesh->rank || !pulls || !in_span(turn, offset))
         return move;
-    move.to = output_at(flow, peer, offset);
-    if (answers_in_inboxes(flow, team))
+    move.to = output_at(flow, shard_of(call, peer), offset);
+    if (flow->sources == mesh->rank)
+        move.from = input_at(flow, shard_of(call, peer), offset);
+    else if (answers_in_inboxes(call, team))
         move.from = slot_of(call, lists->scratch[peer], turn.written, mesh->rank);
     else if (flow->apart)
         move.from = slot_of(call, call->scratch.mine, turn.read, peer);
+    else if (call->pushes)
+        move.from = result_slot_of(call, call->scratch.mine, turn.read, peer);
     else
         move.from = slot_of(call, lists->scratch[peer], turn.read, mesh->size);
     move.bytes = piece_bytes(call, turn, peer, offset);

@@ -13,12 +13,6 @@ typedef struct window_work {
 } window_work;
 static_assert(sizeof(window_work) <= XCCL_KERNEL_SHARED_BYTES, "fits in shared memory");
 
-/* Ranks begin at different peers, so that no link is asked by all at once. */
-XCCL_INLINE int32_t peer_after(const xccl_mesh_handle *mesh, int32_t distance)
-{
-    return mesh->rank + distance - (mesh->rank + distance < mesh->size ? 0 : mesh->size);
-}
-
 /* All-to-all: stores each part where it belongs. */
 XCCL_INLINE void move_parts(const xccl_arguments *call, const window_work *work, xccl_team team)
 {
@@ -40,9 +34,10 @@ XCCL_INLINE void move_own_shard(const xccl_arguments *call, xccl_reduction reduc
     const xccl_flow *flow = &call->flow;
     const xccl_mesh_handle *mesh = &call->scratch.mesh;
     uint64_t offset = team.block * call->span;
-    uint64_t bytes = in_shard(flow, mesh->rank, offset, call->span);
-    uint64_t from_offset = (uint32_t)mesh->rank * flow->send_stride + offset;
-    uint64_t to_offset = (uint32_t)mesh->rank * flow->recv_stride + offset;
+    int32_t shard = shard_of(call, mesh->rank);
+    uint64_t bytes = in_shard(flow, shard, offset, call->span);
+    uint64_t from_offset = (uint32_t)shard * flow->send_stride + offset;
+    uint64_t to_offset = (uint32_t)shard * flow->recv_stride + offset;
     XCCL_NO_UNROLL
     for (int32_t i = (int32_t)team.thread; i < mesh->size; i += (int32_t)team.threads) {
         int32_t source = flow->sources < 0 ? i : flow->sources;
