@@ -35,6 +35,13 @@ MP_CASE(odd_counts_on_odd_teams, .layouts = "3 2+1", .needs = MP_NEEDS_HOST_BACK
     run_plain_then_in_window(test, (size_t)test->size * MIB, add_odd_counts);
 }
 
+/* Without atomics, the algorithms are those for PCIe. */
+MP_CASE(odd_counts_when_owners_push, .layouts = "2 3 4",
+        .environment = "XCCL_PEER_ATOMICS=0 | XCCL_PEER_ATOMICS=0 XCCL_HOST_TEAM=1x5")
+{
+    run_plain_then_in_window(test, (size_t)test->size * MIB, add_odd_counts);
+}
+
 static void add_even_counts(call_batch *batch, batch_trial trial)
 {
     static const xccl_dtype dtypes[] = {XCCL_FLOAT32, XCCL_BFLOAT16, XCCL_FLOAT16, XCCL_INT32};

@@ -88,6 +88,11 @@ MP_CASE(random_calls, .layouts = "2 3 4 8 2+2 1+3 1+1+1")
     run_random_calls(test, (uint64_t)test->size, test->stream);
 }
 
+MP_CASE(random_calls_when_owners_push, .layouts = "4", .environment = "XCCL_PEER_ATOMICS=0")
+{
+    run_random_calls(test, 300, test->stream);
+}
+
 MP_CASE(random_calls_on_few_blocks, .layouts = "4", .needs = MP_NEEDS_GPU,
         .environment = "XCCL_MAX_BLOCKS=3")
 {

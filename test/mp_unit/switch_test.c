@@ -99,9 +99,14 @@ MP_CASE(an_update_is_refused_without_atomics, .environment = "XCCL_PEER_ATOMICS=
     rig with = make_rig(test, 0);
     with.call.verb = SWITCH_REDUCE_INTO;
     mp_fill(with.call.own, BYTES, 1);
-    if (test->rank == 0)
-        mp_fails(run(&with, 0), XCCL_UNSUPPORTED, "no atomics");
-    mp_barrier();
+    /* The slower rank may hear of the other's failure first. */
+    xccl_status own = run(&with, 0);
+    mp_check(own != XCCL_OK);
+    if (own == XCCL_UNSUPPORTED)
+        mp_error_names("no atomics");
+    xccl_status both[2];
+    mp_allgather(&own, both, sizeof own);
+    mp_check(both[0] == XCCL_UNSUPPORTED || both[1] == XCCL_UNSUPPORTED);
     mp_check_poisoned(with.buffer, BYTES);
 }
 

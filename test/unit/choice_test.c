@@ -5,9 +5,12 @@
 #include "suite.h"
 
 static const xccl_machine machines[] = {
-    {true, 1, 1, 132, 0, 1, 1},  {true, 2, 2, 132, 0, 1, 1}, {true, 7, 7, 132, 0, 1, 1},
-    {true, 8, 1, 132, 0, 1, 1},  {true, 8, 8, 132, 3, 1, 1}, {true, 64, 1, 148, 0, 1, 1},
-    {true, 48, 48, 20, 0, 1, 1}, {false, 3, 3, 2, 0, 2, 3},  {false, 64, 64, 2, 0, 1, 1},
+    {true, 1, 1, 132, 0, 1, 1, false},  {true, 2, 2, 132, 0, 1, 1, false},
+    {true, 7, 7, 132, 0, 1, 1, false},  {true, 8, 1, 132, 0, 1, 1, false},
+    {true, 8, 8, 132, 3, 1, 1, false},  {true, 64, 1, 148, 0, 1, 1, false},
+    {true, 48, 48, 20, 0, 1, 1, false}, {false, 3, 3, 2, 0, 2, 3, false},
+    {false, 64, 64, 2, 0, 1, 1, false}, {true, 8, 1, 132, 0, 1, 1, true},
+    {true, 64, 1, 148, 0, 1, 1, true},
 };
 
 static void check_geometry(const xccl_machine *machine, const xccl_capacity *capacity,
@@ -27,7 +30,7 @@ static void check_geometry(const xccl_machine *machine, const xccl_capacity *cap
     else if (builtin == XCCL_TWO_SHOT)
         ck_assert_uint_le(grid.step / 8, capacity->words / 2);
     else
-        ck_assert_uint_le(grid.step, capacity->slot);
+        ck_assert_uint_le(grid.step, capacity->slot / (machine->pcie ? 2 : 1));
 }
 
 START_TEST(grids_cover_the_shard_and_fit_the_scratch)
@@ -87,7 +90,7 @@ END_TEST
 
 START_TEST(a_shared_gpu_spares_fences_at_middle_sizes)
 {
-    static const xccl_machine shared = {true, 4, 4, 132, 0, 1, 1};
+    static const xccl_machine shared = {true, 4, 4, 132, 0, 1, 1, false};
     xccl_call call = {.collective = XCCL_ALLTOALL, .dtype = XCCL_FLOAT32, .count = 64 << 10};
     ck_assert_int_eq(xccl_builtin_for(&shared, &call, true), XCCL_PIPELINE);
     call.count *= 4;
@@ -98,8 +101,26 @@ START_TEST(a_shared_gpu_spares_fences_at_middle_sizes)
 }
 END_TEST
 
+START_TEST(pcie_leaves_packets_sooner_and_never_loads_from_windows)
+{
+    static const xccl_machine pcie = {true, 8, 1, 132, 0, 1, 1, true};
+    xccl_call call = {.collective = XCCL_ALLREDUCE, .dtype = XCCL_FLOAT32, .count = 4 << 10};
+    ck_assert_int_eq(xccl_builtin_for(&machines[3], &call, true), XCCL_ONE_SHOT);
+    ck_assert_int_eq(xccl_builtin_for(&pcie, &call, true), XCCL_TWO_SHOT);
+    call.count = 128 << 10;
+    ck_assert_int_eq(xccl_builtin_for(&machines[3], &call, true), XCCL_TWO_SHOT);
+    for (call.collective = XCCL_ALLREDUCE; call.collective <= XCCL_SCATTER; call.collective++) {
+        bool only_stores = call.collective == XCCL_ALLTOALL || call.collective == XCCL_ALLGATHER ||
+                           call.collective == XCCL_GATHER;
+        ck_assert_int_eq(xccl_builtin_for(&pcie, &call, true),
+                         only_stores ? XCCL_WINDOW : XCCL_PIPELINE);
+    }
+}
+END_TEST
+
 UNIT_SUITE(choice)
 {
+    tcase_add_test(tests, pcie_leaves_packets_sooner_and_never_loads_from_windows);
     tcase_add_test(tests, a_shared_gpu_spares_fences_at_middle_sizes);
     tcase_add_loop_test(tests, grids_cover_the_shard_and_fit_the_scratch, 0, UNIT_COUNT(machines));
     tcase_add_loop_test(tests, a_rule_only_narrows_a_grid, 0, UNIT_COUNT(machines));
