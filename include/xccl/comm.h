@@ -159,6 +159,15 @@ XCCL_API xccl_bootstrap *xccl_comm_bootstrap(const xccl_comm *comm);
 XCCL_API xccl_context *xccl_comm_context(const xccl_comm *comm); /* in device memory */
 XCCL_API xccl_order *xccl_comm_order(const xccl_comm *comm);     /* the collectives launch in it */
 
+/* A number that is equal on all ranks, and differs between communicators. 0 for NULL. */
+XCCL_API uint64_t xccl_comm_id(const xccl_comm *comm);
+
+/* How many blocks that wait for peers a kernel may have, if each takes a whole SM: this rank's
+ * share of its GPU, or half of that while the process has another communicator on the device. Two
+ * communicators that keep to it cannot starve each other. Ranks may differ in it. UINT32_MAX on the
+ * host backend, and 0 for NULL. Cheap enough for every call. */
+XCCL_API uint32_t xccl_comm_block_limit(const xccl_comm *comm);
+
 /* The config in force, with every default resolved. Belongs to the communicator. */
 XCCL_API const xccl_comm_config *xccl_comm_get_config(const xccl_comm *comm);
 

@@ -65,6 +65,10 @@ XCCL_API xccl_status xccl_alloc(xccl_device *device, size_t bytes, void **out);
 /* As xccl_alloc, but pinned host memory, which CPU and device reach at the same address. */
 XCCL_API xccl_status xccl_alloc_host(xccl_device *device, size_t bytes, void **out);
 
+/* Lets kernels on every GPU of this process that has peer access reach the allocation of
+ * xccl_alloc in which `pointer` lies, and the small ones that share its block. */
+XCCL_API xccl_status xccl_open_to_peers(const void *pointer);
+
 /* Frees what xccl_alloc or xccl_alloc_host gave. This process must have finished with it; peers
  * that map it keep it alive. Takes NULL.
  *

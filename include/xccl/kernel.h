@@ -50,7 +50,9 @@ XCCL_API bool xccl_order_was_captured(const xccl_order *order);
 
 /* Programmatic dependent launch. The body still starts after the kernel before it has ended; only
  * the cost of launching overlaps. Early blocks hold their SMs, so count them as resident. Ignored
- * where the kernel was compiled for less than sm_90, and with XCCL_EARLY_LAUNCH=0. */
+ * where the kernel was compiled for less than sm_90, and with XCCL_EARLY_LAUNCH=0. A launch in an
+ * order ignores the second flag while the device has another order: the next kernel could take all
+ * the SMs that the other's kernels need. */
 enum {
     XCCL_LAUNCH_EARLY = 1,     /* this kernel may be placed while the one before it runs */
     XCCL_LAUNCH_NEXT_EARLY = 2 /* the next one may be placed while this one runs */
@@ -67,7 +69,9 @@ typedef struct xccl_launch_config {
 } xccl_launch_config;
 
 /* Copies the arguments and queues the kernel. The host backend gives each thread of the team a CPU
- * thread, and returns when all have ended. */
+ * thread, and returns when all have ended. From sm_90 on the kernel runs in the memory sync domain
+ * that XCCL_SYNC_DOMAIN names. While it runs, it needs system scope to synchronise with a kernel of
+ * another domain. */
 XCCL_API xccl_status xccl_launch(xccl_kernel *kernel, const xccl_launch_config *config,
                                  const void *arguments);
 

@@ -105,6 +105,23 @@ xccl_status xccl_builtins_compare(xccl_builtins *builtins, const xccl_call *call
     return xccl_launch(builtins->compare, &config, &builtins->arguments);
 }
 
+/* Launches no more blocks at a time than the communicator may hold. Ranks need not agree on that:
+ * a block waits only for those of its own number, and every rank runs the lowest numbers first. */
+static xccl_status launch_in_waves(xccl_builtins *builtins, xccl_kernel *kernel,
+                                   xccl_launch_config config)
+{
+    xccl_arguments *arguments = &builtins->arguments;
+    uint32_t blocks = config.blocks;
+    uint32_t wave = xccl_blocks_at_once(blocks, xccl_comm_block_limit(builtins->comm));
+    xccl_status status = XCCL_OK;
+    for (uint32_t first = 0; status == XCCL_OK && first < blocks; first += wave) {
+        arguments->first_block = first;
+        config.blocks = blocks - first < wave ? blocks - first : wave;
+        status = xccl_launch(kernel, &config, arguments);
+    }
+    return status;
+}
+
 xccl_status xccl_builtins_launch(xccl_builtins *builtins, xccl_builtin builtin, uint32_t blocks,
                                  const xccl_call *call, const xccl_signed_call *compared,
                                  uint64_t number)
@@ -142,5 +159,5 @@ xccl_status xccl_builtins_launch(xccl_builtins *builtins, xccl_builtin builtin, 
         .flags = geometry.flags,
         .order = xccl_comm_order(builtins->comm),
     };
-    return xccl_launch(kernel_for(builtins, builtin, call), &config, arguments);
+    return launch_in_waves(builtins, kernel_for(builtins, builtin, call), config);
 }

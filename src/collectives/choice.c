@@ -66,6 +66,11 @@ xccl_capacity xccl_capacity_for(const xccl_machine *machine)
     };
 }
 
+uint32_t xccl_blocks_at_once(uint32_t blocks, uint32_t limit)
+{
+    return blocks <= limit ? blocks : (uint32_t)divide_up(blocks, divide_up(blocks, limit));
+}
+
 bool xccl_builtin_can(xccl_builtin builtin, const xccl_call *call, uint32_t ranks, bool windows)
 {
     if (call->collective == XCCL_BARRIER) /* packets order nothing but themselves */

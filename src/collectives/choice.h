@@ -40,6 +40,9 @@ typedef struct xccl_capacity {
 
 xccl_capacity xccl_capacity_for(const xccl_machine *machine);
 
+/* The size of the fewest even parts, of at most `limit` each, that `blocks` can be cut into. */
+uint32_t xccl_blocks_at_once(uint32_t blocks, uint32_t limit);
+
 /* Whether the algorithm can carry out a valid call. `windows`: one has ever been registered. */
 bool xccl_builtin_can(xccl_builtin builtin, const xccl_call *call, uint32_t ranks, bool windows);
 

@@ -2,6 +2,7 @@
 
 #include "exchange/overlap.h"
 #include "submit.h"
+#include "turns.h"
 
 #include <xccl/xccl.h>
 
@@ -13,6 +14,7 @@ typedef struct kept_call {
     xccl_collectives *state;
     xccl_call call;
     xccl_alltoallv_layout layout;
+    size_t part; /* known once the group has ended */
 } kept_call;
 
 typedef struct group {
@@ -101,6 +103,18 @@ static xccl_status launch_transfers(const part *mine)
                : XCCL_OK;
 }
 
+static xccl_status finish_transfers(const part *mine)
+{
+    if (mine->transfer_count == 0)
+        return XCCL_OK;
+    xccl_collectives *state = mine->state;
+    xccl_status status =
+        xccl_transfers_finish(&state->exchange, mine->transfers, mine->transfer_count);
+    if (status != XCCL_OK)
+        return xccl_comm_fail(state->comm, status);
+    return state->exchange.machine.gpu ? XCCL_OK : xccl_comm_status(state->comm);
+}
+
 static xccl_status make_links(part *mine)
 {
     xccl_status status = mine->needs_links ? xccl_network_connect(&mine->state->network) : XCCL_OK;
@@ -113,7 +127,9 @@ static xccl_status run_part(part *mine)
     for (size_t i = 0; status == XCCL_OK && i < mine->whole->count; i++)
         if (mine->whole->calls[i].state == mine->state)
             status = launch_if_collective(&mine->whole->calls[i]);
-    return status == XCCL_OK ? launch_transfers(mine) : status;
+    if (status == XCCL_OK)
+        status = launch_transfers(mine);
+    return status == XCCL_OK ? finish_transfers(mine) : status;
 }
 
 static void keep_outcome(part *mine, xccl_status status)
@@ -150,20 +166,81 @@ static void step_together(part *parts, size_t count, xccl_status (*step)(part *)
             pthread_join(parts[i].thread, NULL);
 }
 
-/* Communicators may share a stream, so their launches keep the order of the calls. One that fails
- * stops no other, whose peers would take its next call for the one that was dropped. */
-static void launch_in_order(const group *whole, part *parts, size_t count)
+/* The launches of a group: its collectives, and then two for each part that has transfers. */
+typedef struct agenda {
+    xccl_group_member *members;
+    xccl_group_launch *launches;
+    const kept_call **calls; /* of the launches that are collectives */
+    size_t *order;
+    size_t collectives;
+    size_t count;
+} agenda;
+
+/* Transfers on several streams are ordered as the default stream is: with all of their device. */
+static xccl_stream stream_of_transfers(const part *mine)
 {
-    for (size_t i = 0; i < whole->count; i++) {
-        part *mine = parts;
-        while (mine->state != whole->calls[i].state)
-            mine++;
-        if (mine->status == XCCL_OK)
-            keep_outcome(mine, launch_if_collective(&whole->calls[i]));
+    for (size_t i = 1; i < mine->transfer_count; i++)
+        if (mine->transfers[i].stream != mine->transfers->stream)
+            return NULL;
+    return mine->transfers->stream;
+}
+
+static void list_launches(const group *whole, const part *parts, size_t count, agenda *list)
+{
+    for (const kept_call *kept = whole->calls; kept < whole->calls + whole->count; kept++) {
+        if (xccl_is_transfer(kept->call.collective))
+            continue;
+        list->calls[list->count] = kept;
+        list->launches[list->count++] = (xccl_group_launch){kept->part, kept->call.stream};
     }
-    for (size_t i = 0; i < count; i++)
-        if (parts[i].status == XCCL_OK)
-            keep_outcome(&parts[i], launch_transfers(&parts[i]));
+    list->collectives = list->count;
+    for (size_t i = 0; i < count; i++) {
+        const xccl_comm *comm = parts[i].state->comm;
+        list->members[i] = (xccl_group_member){xccl_comm_id(comm), xccl_comm_device(comm)};
+        for (int half = 0; half < 2 && parts[i].transfer_count; half++)
+            list->launches[list->count++] = (xccl_group_launch){i, stream_of_transfers(&parts[i])};
+    }
+}
+
+static xccl_status launch_listed(const agenda *list, size_t index, const part *mine)
+{
+    if (index < list->collectives)
+        return launch_if_collective(list->calls[index]);
+    return (index - list->collectives) % 2 == 0 ? launch_transfers(mine) : finish_transfers(mine);
+}
+
+/* A communicator that fails stops no other, whose peers would take its next call for the one that
+ * was dropped. */
+static xccl_status launch_all(const group *whole, part *parts, size_t count, agenda *list)
+{
+    list_launches(whole, parts, count, list);
+    xccl_status status =
+        xccl_take_turns(list->members, count, list->launches, list->count, list->order);
+    for (size_t turn = 0; status == XCCL_OK && turn < list->count; turn++) {
+        part *mine = &parts[list->launches[list->order[turn]].member];
+        if (mine->status == XCCL_OK)
+            keep_outcome(mine, launch_listed(list, list->order[turn], mine));
+    }
+    return status;
+}
+
+static void launch_in_turns(const group *whole, part *parts, size_t count)
+{
+    size_t most = whole->count + count;
+    agenda list = {.members = malloc(count * sizeof *list.members),
+                   .launches = malloc(most * sizeof *list.launches),
+                   .calls = malloc(most * sizeof *list.calls),
+                   .order = malloc(most * sizeof *list.order)};
+    xccl_status status =
+        list.members && list.launches && list.calls && list.order
+            ? launch_all(whole, parts, count, &list)
+            : xccl_fail(XCCL_NO_MEMORY, "no memory to run a group of %zu calls", whole->count);
+    for (size_t i = 0; status != XCCL_OK && i < count; i++)
+        keep_outcome(&parts[i], xccl_comm_fail(parts[i].state->comm, status));
+    free(list.order);
+    free(list.calls);
+    free(list.launches);
+    free(list.members);
 }
 
 static void launch_parts(const group *whole, part *parts, size_t count)
@@ -177,7 +254,7 @@ static void launch_parts(const group *whole, part *parts, size_t count)
     if (launches_block || needs_links)
         step_together(parts, count, launches_block ? run_part : make_links);
     if (!launches_block)
-        launch_in_order(whole, parts, count);
+        launch_in_turns(whole, parts, count);
 }
 
 /* New peers connect while the kernels run: one may come only after another has had its data. */
@@ -202,17 +279,15 @@ static xccl_status run(const group *whole, part *parts, size_t count)
     return XCCL_OK;
 }
 
-/* In the order in which the calls first name them. `parts` may be NULL, to count them. */
-static size_t list_communicators(const group *whole, part *parts)
+/* Numbers the communicators in the order in which the calls first name them, and counts them. */
+static size_t number_parts(group *whole)
 {
     size_t count = 0;
     for (size_t i = 0; i < whole->count; i++) {
-        size_t first = 0;
-        while (whole->calls[first].state != whole->calls[i].state)
-            first++;
-        if (first == i && parts)
-            parts[count] = (part){.whole = whole, .state = whole->calls[i].state};
-        count += first == i;
+        size_t after = i;
+        while (after > 0 && whole->calls[after - 1].state != whole->calls[i].state)
+            after--;
+        whole->calls[i].part = after > 0 ? whole->calls[after - 1].part : count++;
     }
     return count;
 }
@@ -241,12 +316,15 @@ static xccl_status gather(part *mine, xccl_transfer *transfers)
     return xccl_transfers_prepare(mine->state->comm, transfers, mine->transfer_count);
 }
 
-static xccl_status divide_and_run(const group *whole, part *parts, xccl_transfer *transfers)
+static xccl_status divide_and_run(const group *whole, part *parts, size_t count,
+                                  xccl_transfer *transfers)
 {
-    size_t count = list_communicators(whole, parts);
+    for (size_t i = 0; i < whole->count; i++)
+        parts[whole->calls[i].part].state = whole->calls[i].state;
     size_t transfer_count = 0;
     xccl_status status = XCCL_OK;
     for (size_t i = 0; status == XCCL_OK && i < count; i++) {
+        parts[i].whole = whole;
         status = gather(&parts[i], transfers + transfer_count);
         transfer_count += parts[i].transfer_count;
     }
@@ -258,16 +336,16 @@ static xccl_status divide_and_run(const group *whole, part *parts, xccl_transfer
     return status == XCCL_OK ? run(whole, parts, count) : status;
 }
 
-static xccl_status run_group(const group *whole)
+static xccl_status run_group(group *whole)
 {
-    size_t communicators = list_communicators(whole, NULL);
+    size_t communicators = number_parts(whole);
     if (communicators == 0)
         return XCCL_OK;
-    part *parts = malloc(communicators * sizeof *parts);
+    part *parts = calloc(communicators, sizeof *parts);
     xccl_transfer *transfers = malloc(whole->count * sizeof *transfers);
     xccl_status status =
         parts && transfers
-            ? divide_and_run(whole, parts, transfers)
+            ? divide_and_run(whole, parts, communicators, transfers)
             : xccl_fail(XCCL_NO_MEMORY, "no memory to run a group of %zu calls", whole->count);
     free(transfers);
     free(parts);

@@ -7,7 +7,7 @@
 /* Any call but a send or a receive. */
 xccl_status xccl_collective_launch(xccl_collectives *state, const xccl_call *call);
 
-/* One or more transfers, from xccl_transfers_prepare. */
+/* One or more transfers, from xccl_transfers_prepare. Several need xccl_transfers_finish too. */
 xccl_status xccl_collectives_transfer(xccl_collectives *state, const xccl_transfer *transfers,
                                       size_t count);
 

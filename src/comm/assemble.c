@@ -7,6 +7,7 @@
 #include "comm/discovery.h"
 #include "comm/introduction.h"
 #include "comm/network.h"
+#include "comm/time_slices.h"
 #include "comm/watch.h"
 #include "core/exposure.h"
 #include "core/slabs.h"
@@ -223,6 +224,8 @@ xccl_status xccl_comm_assemble(xccl_comm *comm, xccl_comm *parent, const xccl_co
     if (status == XCCL_OK)
         status = find_hosts(comm, all);
     free(all);
+    if (status == XCCL_OK && !parent)
+        status = xccl_comm_warn_of_time_slices(comm);
     if (status == XCCL_OK)
         status = xccl_trace_start(comm);
     if (status == XCCL_OK && !(comm->config.flags & XCCL_COMM_PRIMITIVES_ONLY))

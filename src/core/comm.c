@@ -2,6 +2,7 @@
 #include "core/comm.h"
 
 #include "bootstrap/bootstrap.h"
+#include "runtime/order.h"
 
 #include <stdio.h>
 
@@ -116,6 +117,20 @@ xccl_context *xccl_comm_context(const xccl_comm *comm)
 xccl_order *xccl_comm_order(const xccl_comm *comm)
 {
     return comm ? comm->order : NULL;
+}
+
+uint64_t xccl_comm_id(const xccl_comm *comm)
+{
+    return comm ? comm->name : 0;
+}
+
+uint32_t xccl_comm_block_limit(const xccl_comm *comm)
+{
+    if (!comm || comm->config.backend == XCCL_BACKEND_HOST)
+        return comm ? UINT32_MAX : 0;
+    int share = comm->topology.processors / comm->topology.ranks_per_device;
+    int limit = xccl_order_is_alone(comm->order) ? share : share / 2;
+    return limit > 1 ? (uint32_t)limit : 1;
 }
 
 const xccl_comm_config *xccl_comm_get_config(const xccl_comm *comm)

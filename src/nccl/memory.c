@@ -4,6 +4,19 @@
 
 #include <stdlib.h>
 
+static xccl_status allocate_for_peers(xccl_device *device, size_t bytes, void **out)
+{
+    void *memory = NULL;
+    xccl_status status = xccl_alloc(device, bytes, &memory);
+    if (memory)
+        status = xccl_open_to_peers(memory);
+    if (status == XCCL_OK)
+        *out = memory;
+    else
+        (void)xccl_free(memory);
+    return status;
+}
+
 ncclResult_t ncclMemAlloc(void **pointer, size_t bytes)
 {
     xccl_device *device = NULL;
@@ -13,7 +26,7 @@ ncclResult_t ncclMemAlloc(void **pointer, size_t bytes)
     if (status == XCCL_OK)
         status = xccl_device_open(XCCL_BACKEND_DEFAULT, -1, &device);
     if (status == XCCL_OK)
-        status = xccl_alloc(device, bytes, pointer);
+        status = allocate_for_peers(device, bytes, pointer);
     xccl_device_close(device);
     return xccl_nccl_result(status);
 }

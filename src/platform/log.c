@@ -40,6 +40,11 @@ void xccl_log_loss(const char *text)
     write_line("error", text);
 }
 
+void xccl_log_slowness(const char *text)
+{
+    write_line("warn", text);
+}
+
 void xccl_log(xccl_log_level level, const char *format, ...)
 {
     static const char *const names[] = {"", "warn", "info", "debug"};

@@ -11,4 +11,7 @@ void xccl_log_reread_level(void);
  */
 void xccl_log_loss(const char *text);
 
+/* The same as a warning: for a job that is right, but a thousand times too slow. */
+void xccl_log_slowness(const char *text);
+
 #endif

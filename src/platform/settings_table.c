@@ -199,6 +199,13 @@ static const xccl_setting_row rows[] = {
      XCCL_SETTING_SWITCH,
      0,
      0},
+    {{"XCCL_SYNC_DOMAIN", "remote, default", "remote",
+      "The memory sync domain of kernels (sm_90 and later). In remote, their fences do not wait "
+      "for other kernels' writes.",
+      false},
+     XCCL_SETTING_CHOICE,
+     0,
+     0},
     {{"XCCL_ORDER_REPLAYS", SWITCH_VALUES, "1",
       "Order a communicator's graph replays with its other calls. With 0, the program must.",
       false},

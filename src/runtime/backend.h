@@ -24,6 +24,7 @@ struct xccl_device {
     xccl_device_info info;
     bool has_fabric;
     atomic_size_t references;
+    atomic_int orders;
     atomic_int hurried; /* how many callers want frees that wait for no kernel */
     xccl_device *next;  /* among the backend's open devices */
 };
@@ -104,6 +105,8 @@ struct xccl_backend_table {
                        xccl_mapping *out);
     /* Lets the device reach GPU memory of this process. */
     xccl_status (*grant_access)(xccl_device *device, const xccl_share *share);
+    /* Lets all that have peer access reach what `allocate` gave. NULL where they do anyway. */
+    xccl_status (*open_to_peers)(xccl_device *device, const xccl_mapping *mapping);
     const xccl_multicast_calls *(*multicast)(void); /* or NULL */
 
     /* NULL where the device's memory is host memory. */

@@ -29,6 +29,7 @@ xccl_status xccl_order_create(xccl_device *device, xccl_order **out)
     order->ended = ended;
     order->orders_replays = orders_replays != 0;
     order->state = order + 1;
+    atomic_fetch_add(&device->orders, 1);
     *out = order;
     return XCCL_OK;
 }
@@ -39,6 +40,7 @@ void xccl_order_destroy(xccl_order *order)
         return;
     if (order->device->table->finish_order)
         order->device->table->finish_order(order);
+    atomic_fetch_sub(&order->device->orders, 1);
     (void)xccl_free(order->ended);
     free(order);
 }
@@ -53,6 +55,11 @@ xccl_status xccl_order_is_idle(xccl_order *order, bool *out)
 bool xccl_order_was_captured(const xccl_order *order)
 {
     return order && atomic_load(&order->captured);
+}
+
+bool xccl_order_is_alone(const xccl_order *order)
+{
+    return atomic_load(&order->device->orders) == 1;
 }
 
 bool xccl_order_hides_replays(const xccl_order *order)

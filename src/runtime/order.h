@@ -9,6 +9,9 @@
  * that it is released. On the host backend, it ends a graph's replay. */
 void xccl_order_hold_on_failure(xccl_order *order, const xccl_context *context);
 
+/* Whether its device has no other order. */
+bool xccl_order_is_alone(const xccl_order *order);
+
 /* Whether there may be replays that xccl_order_is_idle does not see. */
 bool xccl_order_hides_replays(const xccl_order *order);
 

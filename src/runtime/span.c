@@ -152,6 +152,20 @@ xccl_status xccl_alloc_host(xccl_device *device, size_t bytes, void **out)
     return allocate(__func__, device, bytes, true, out);
 }
 
+xccl_status xccl_open_to_peers(const void *pointer)
+{
+    size_t bytes = 0;
+    xccl_span *span = xccl_span_retain_at(pointer, &bytes);
+    if (!span)
+        return xccl_fail(XCCL_INVALID_ARGUMENT, "%s: %p lies in no memory from xccl_alloc",
+                         __func__, pointer);
+    xccl_status status = XCCL_OK;
+    if (span->device->table->open_to_peers && !span->on_host)
+        status = span->device->table->open_to_peers(span->device, &span->mapping);
+    xccl_span_release(span);
+    return status;
+}
+
 xccl_status xccl_free(void *pointer)
 {
     if (!pointer)

@@ -89,4 +89,9 @@ xccl_status xccl_transfers_launch(xccl_exchange *exchange, const xccl_transfer *
 xccl_status xccl_alltoallv_launch(xccl_exchange *exchange, const xccl_call *call,
                                   const xccl_signed_call *compared, uint64_t number);
 
+/* Follows xccl_transfers_launch in a group, and waits for no peer: copies what was staged, and
+ * holds the other streams. */
+xccl_status xccl_transfers_finish(const xccl_exchange *exchange, const xccl_transfer *transfers,
+                                  size_t count);
+
 #endif

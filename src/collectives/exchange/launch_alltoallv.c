@@ -43,7 +43,8 @@ xccl_status xccl_alltoallv_launch(xccl_exchange *exchange, const xccl_call *call
         (layout->row_elements ? layout->row_elements : 1) * xccl_dtype_size(call->dtype);
     uint32_t lanes = common_lanes(&exchange->shapes);
     bool small = (layout->send_capacity + layout->recv_capacity) * row_bytes <= SMALL_BUFFER;
-    uint32_t blocks = small ? few_blocks(exchange, lanes) : lanes;
+    bool few = small || lanes > xccl_comm_block_limit(exchange->comm);
+    uint32_t blocks = few ? few_blocks(exchange, lanes) : lanes;
     xccl_launch_config config =
         xccl_exchange_grid(exchange, blocks, small ? FEW_THREADS : MOST_THREADS, call->stream);
     config.shared_bytes = 2 * size * XCCL_STRAND_BYTES;

@@ -66,7 +66,9 @@ static uint32_t lanes_used(const xccl_small_message *described)
 static bool fit_small(const xccl_exchange *exchange, const xccl_short_list_arguments *all,
                       xccl_small_arguments *small, xccl_launch_config *config)
 {
-    uint32_t most_blocks = (uint32_t)xccl_min(exchange->capacity.blocks, XCCL_SMALL_BLOCKS);
+    uint32_t most_blocks =
+        (uint32_t)xccl_min(xccl_min(exchange->capacity.blocks, XCCL_SMALL_BLOCKS),
+                           xccl_comm_block_limit(exchange->comm));
     uint32_t blocks = 0;
     uint64_t widest = 1;
     if (all->head.count > XCCL_SMALL_MESSAGES)
@@ -93,18 +95,20 @@ static bool fit_small(const xccl_exchange *exchange, const xccl_short_list_argum
     return true;
 }
 
-/* Also settles the crews. */
+/* Also settles the strands and crews of a block. */
 static xccl_launch_config grid_for(const xccl_exchange *exchange, xccl_list_head *head,
                                    const xccl_message *messages, xccl_stream stream)
 {
-    uint32_t blocks = 1;
+    uint32_t lanes = 1;
     for (uint32_t i = 0; i < head->count; i++) {
         xccl_small_message message = describe(exchange, &messages[i]);
-        blocks = lanes_used(&message) > blocks ? lanes_used(&message) : blocks;
+        lanes = lanes_used(&message) > lanes ? lanes_used(&message) : lanes;
     }
+    uint32_t blocks = xccl_blocks_at_once(lanes, xccl_comm_block_limit(exchange->comm));
     xccl_launch_config config = xccl_exchange_grid(exchange, blocks, MOST_THREADS, stream);
-    config.shared_bytes = head->strands * XCCL_STRAND_BYTES;
-    head->crew_shift = xccl_exchange_crew_shift(exchange, config.threads, head->strands);
+    head->block_strands = head->strands * ((lanes + blocks - 1) / blocks);
+    config.shared_bytes = head->block_strands * XCCL_STRAND_BYTES;
+    head->crew_shift = xccl_exchange_crew_shift(exchange, config.threads, head->block_strands);
     return config;
 }
 
@@ -142,7 +146,7 @@ static xccl_status launch_listed(xccl_exchange *exchange, xccl_list_head *head,
 {
     xccl_launch_config config = grid_for(exchange, head, messages, stream);
     /* The host backend keeps its strands behind the list too, to run that code. */
-    bool shares = exchange->machine.gpu && head->strands <= SHARED_STRANDS;
+    bool shares = exchange->machine.gpu && head->block_strands <= SHARED_STRANDS;
     size_t strand_bytes = shares ? 0 : (size_t)config.blocks * config.shared_bytes;
     void *memory = NULL;
     xccl_status status = xccl_exchange_memory(
@@ -198,7 +202,12 @@ xccl_status xccl_transfers_launch(xccl_exchange *exchange, const xccl_transfer *
     if (status == XCCL_OK)
         status = count <= XCCL_LAUNCH_MESSAGES ? launch_short(exchange, &head, transfers, count)
                                                : launch_long(exchange, &head, transfers, count);
-    if (status == XCCL_OK)
-        status = xccl_transfers_unstage(exchange, transfers, count, transfers[0].stream);
+    return status;
+}
+
+xccl_status xccl_transfers_finish(const xccl_exchange *exchange, const xccl_transfer *transfers,
+                                  size_t count)
+{
+    xccl_status status = xccl_transfers_unstage(exchange, transfers, count, transfers[0].stream);
     return status == XCCL_OK ? join_streams(exchange, transfers, count) : status;
 }

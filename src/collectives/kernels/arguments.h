@@ -64,6 +64,7 @@ typedef struct xccl_arguments {
     uint64_t span;        /* block b takes bytes [b * span, (b + 1) * span) of every shard */
     uint64_t step;        /* of which this many in each round or step */
     uint32_t group_shift; /* 2^this many threads copy to or from one peer */
+    uint32_t first_block; /* the number of this launch's first, where a call takes several */
     bool regular;         /* window.c may take its straight path; ranks need not agree on it */
     bool pushes;          /* the pipeline loads nothing from a peer */
     xccl_arithmetic arithmetic;

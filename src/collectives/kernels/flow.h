@@ -96,10 +96,12 @@ XCCL_INLINE bool share_buffers(const xccl_arguments *call, xccl_round *round,
     return xccl_window_accept(round, peers, team);
 }
 
-/* `body` is void (const xccl_arguments *, xccl_reduction, xccl_team). */
+/* `body` is void (const xccl_arguments *, xccl_reduction, xccl_team). A block may wait only for the
+ * blocks of its own number on other ranks, and must not read `team.blocks`: see launch_in_waves. */
 #define XCCL_VARIANT(name, body, reduction)                                  \
     XCCL_INLINE void name##_body(const xccl_arguments *call, xccl_team team) \
     {                                                                        \
+        team.block += call->first_block;                                     \
         body(call, reduction, team);                                         \
     }                                                                        \
     XCCL_KERNEL(name, xccl_arguments, name##_body)

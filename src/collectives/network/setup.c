@@ -52,7 +52,9 @@ xccl_status xccl_network_create(const xccl_builtins *builtins, xccl_network *net
     const xccl_topology *topology = xccl_comm_topology(comm);
     xccl_relay_handle *relay = &network->arguments.relay;
     network->builtins = builtins;
-    relay->layout = xccl_relay_layout_for(topology, builtins->capacity.blocks);
+    /* Half of the SMs stay free for another communicator. */
+    uint32_t half = builtins->capacity.early_blocks;
+    relay->layout = xccl_relay_layout_for(topology, half ? half : builtins->capacity.blocks);
     relay->rank = topology->rank;
     relay->size = topology->size;
     relay->host = topology->host;

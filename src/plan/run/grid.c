@@ -30,11 +30,9 @@ static xccl_team host_team(void)
 
 uint32_t xccl_plan_block_budget(const xccl_comm *comm)
 {
-    const xccl_topology *topology = xccl_comm_topology(comm);
-    uint32_t budget = on_gpu(comm) ? (uint32_t)(topology->processors / topology->ranks_per_device)
-                                   : host_team().blocks;
+    uint32_t budget = on_gpu(comm) ? xccl_comm_block_limit(comm) : host_team().blocks;
     uint32_t most = xccl_comm_get_config(comm)->max_blocks;
-    return most && most < budget ? most : budget ? budget : 1;
+    return most && most < budget ? most : budget;
 }
 
 /* `unit` is 0, or the length of a pass. */

@@ -32,6 +32,7 @@ const xccl_backend_table xccl_cuda_backend = {
     .check_importable = xccl_cuda_check_importable,
     .map = xccl_cuda_map,
     .grant_access = xccl_cuda_grant_access,
+    .open_to_peers = xccl_cuda_open_to_peers,
     .multicast = xccl_cuda_multicast,
     .rdma_can_lock = xccl_cuda_rdma_can_lock,
     .rdma_export = xccl_cuda_rdma_export,

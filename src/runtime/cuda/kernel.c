@@ -9,8 +9,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { FIRST_PTX_WITH_GRID_WAIT = 90 };
+enum { FIRST_PTX_WITH_GRID_WAIT = 90, FIRST_GPU_WITH_SYNC_DOMAINS = 90 };
 
 /* Forgotten with its last kernel: the caller may then put another image at the same address. */
 typedef struct xccl_module {
@@ -98,7 +99,10 @@ static xccl_status resolve(const xccl_gpu *gpu, const char *entry, xccl_function
     int ptx = 0;
     int static_shared = 0;
     int allowed_shared = 0;
+    char domain[XCCL_SETTING_CAPACITY] = "";
     xccl_status status = xccl_setting_integer("XCCL_EARLY_LAUNCH", &early);
+    if (status == XCCL_OK)
+        status = xccl_setting_text("XCCL_SYNC_DOMAIN", domain, sizeof domain);
     if (status == XCCL_OK)
         status = XCCL_CU(ModuleGetFunction, &function->handle, function->module->handle, entry);
     if (status == XCCL_OK)
@@ -113,6 +117,8 @@ static xccl_status resolve(const xccl_gpu *gpu, const char *entry, xccl_function
     /* Not the GPU's version: code compiled at run time from older PTX has no wait in it. */
     if (early && ptx >= FIRST_PTX_WITH_GRID_WAIT)
         function->launch_flags = XCCL_LAUNCH_EARLY | XCCL_LAUNCH_NEXT_EARLY;
+    function->is_remote = gpu->device.info.architecture >= FIRST_GPU_WITH_SYNC_DOMAINS &&
+                          strcmp(domain, "remote") == 0;
     function->most_shared_bytes = (uint32_t)(gpu->most_shared_bytes - static_shared);
     atomic_init(&function->allowed_shared_bytes, (unsigned)allowed_shared);
     return status;

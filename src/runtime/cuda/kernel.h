@@ -9,6 +9,7 @@ typedef struct xccl_function {
     CUfunction handle;
     struct xccl_module *module;
     uint32_t launch_flags;            /* those that its code and XCCL_EARLY_LAUNCH allow */
+    bool is_remote;                   /* runs in the remote memory sync domain */
     uint32_t most_shared_bytes;       /* that the GPU has for it */
     atomic_uint allowed_shared_bytes; /* that the driver lets a launch ask for so far */
 } xccl_function;

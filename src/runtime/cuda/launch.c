@@ -9,6 +9,7 @@
 #include "runtime/cuda/kernel.h"
 
 #include "runtime/cuda/memory.h"
+#include "runtime/order.h"
 
 #include <xccl/handles.h>
 
@@ -25,8 +26,17 @@ typedef struct launch {
 
 static xccl_status submit(const launch *request, uint64_t *ended)
 {
-    CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                               .value.programmaticStreamSerializationAllowed = 1};
+    CUlaunchAttribute attributes[2];
+    unsigned count = 0;
+    if (request->flags & XCCL_LAUNCH_EARLY)
+        attributes[count++] =
+            (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                .value.programmaticStreamSerializationAllowed = 1};
+    /* A fence at system scope waits for all writes of its domain, such as a matrix product's. */
+    if (request->function->is_remote)
+        attributes[count++] =
+            (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN,
+                                .value.memSyncDomain = CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE};
     CUlaunchConfig config = {.gridDimX = request->config->blocks,
                              .gridDimY = 1,
                              .gridDimZ = 1,
@@ -35,8 +45,8 @@ static xccl_status submit(const launch *request, uint64_t *ended)
                              .blockDimZ = 1,
                              .sharedMemBytes = request->config->shared_bytes,
                              .hStream = request->config->stream,
-                             .attrs = &early,
-                             .numAttrs = (request->flags & XCCL_LAUNCH_EARLY) != 0};
+                             .attrs = attributes,
+                             .numAttrs = count};
     xccl_launch_handle handle = {.next_early = (request->flags & XCCL_LAUNCH_NEXT_EARLY) != 0};
     handle.ended = ended;
     handle.holding = request->config->order ? request->config->order->holding : NULL;
@@ -201,6 +211,10 @@ static xccl_status launch_captured(launch *request, xccl_order *order)
 
 static xccl_status launch_in_order(launch *request, xccl_order *order)
 {
+    /* The next kernel may be the program's, and fill the GPU while this one waits for a peer, which
+     * may be waiting for this rank's kernel of the other order. */
+    if (!xccl_order_is_alone(order))
+        request->flags &= ~(uint32_t)XCCL_LAUNCH_NEXT_EARLY;
     CUstreamCaptureStatus capturing = CU_STREAM_CAPTURE_STATUS_NONE;
     xccl_status status = XCCL_CU(StreamIsCapturing, request->config->stream, &capturing);
     if (status != XCCL_OK)

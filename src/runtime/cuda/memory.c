@@ -178,6 +178,33 @@ xccl_status xccl_cuda_allocate(xccl_device *device, size_t bytes, bool on_host, 
     return xccl_gpu_leave(&visit);
 }
 
+static xccl_status allow_peer(const xccl_gpu *gpu, int peer, const xccl_mapping *mapping)
+{
+    int reaches = 0;
+    xccl_status status = XCCL_CU(DeviceCanAccessPeer, &reaches, peer, gpu->handle);
+    if (status != XCCL_OK || !reaches)
+        return status;
+    CUmemAccessDesc access = {.location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = peer},
+                              .flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    status = XCCL_CU(MemSetAccess, xccl_cu_address(mapping->base), mapping->bytes, &access, 1);
+    return status == XCCL_OK ? XCCL_OK
+                             : xccl_fail(status, "cannot open memory of GPU %d to GPU %d: %s",
+                                         gpu->handle, peer, xccl_last_error());
+}
+
+xccl_status xccl_cuda_open_to_peers(xccl_device *device, const xccl_mapping *mapping)
+{
+    const xccl_gpu *gpu = xccl_gpu_of(device);
+    int devices = 0;
+    xccl_visit visit = xccl_gpu_enter_relaxed(gpu);
+    if (visit.status == XCCL_OK)
+        visit.status = XCCL_CU(DeviceGetCount, &devices);
+    for (int peer = 0; visit.status == XCCL_OK && peer < devices; peer++)
+        if (peer != gpu->handle)
+            visit.status = allow_peer(gpu, peer, mapping);
+    return xccl_gpu_leave(&visit);
+}
+
 void xccl_cuda_unmap(xccl_device *device, const xccl_mapping *mapping)
 {
     CUdeviceptr base = xccl_cu_address(mapping->base);

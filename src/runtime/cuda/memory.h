@@ -19,6 +19,7 @@ xccl_status xccl_gpu_pin(const xccl_mapping *mapping);
 
 /* Entries of the backend's table. */
 xccl_status xccl_cuda_allocate(xccl_device *device, size_t bytes, bool on_host, xccl_mapping *out);
+xccl_status xccl_cuda_open_to_peers(xccl_device *device, const xccl_mapping *mapping);
 void xccl_cuda_unmap(xccl_device *device, const xccl_mapping *mapping);
 xccl_pointer_kind xccl_cuda_locate(xccl_device *device, const void *pointer);
 uint64_t xccl_cuda_identify(xccl_device *device, const void *pointer);

@@ -33,6 +33,7 @@ XCCL_INLINE bool prepare_peer(const xccl_alltoallv_arguments *call, xccl_strand 
     in->sends = false;
     out->next = in->next = XCCL_NO_MESSAGE;
     out->count = in->count = 0;
+    out->beyond = in->beyond = 0;
     out->active = in->active = false;
     if (rows &&
         !xccl_check_range(call->name.context, (int32_t)peer, row, rows, call->send_capacity))

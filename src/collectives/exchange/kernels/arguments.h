@@ -52,9 +52,10 @@ typedef struct xccl_list_head {
     xccl_call_name name;
     const xccl_pipe_handle *pipes;
     uint32_t count;
-    uint32_t strands;    /* how many begin it */
-    uint32_t crew_shift; /* 2^this threads move the words of a message */
-    bool flushes;        /* see flush_strands */
+    uint32_t strands;       /* how many begin it */
+    uint32_t block_strands; /* that many for each lane that a block serves */
+    uint32_t crew_shift;    /* 2^this threads move the words of a message */
+    bool flushes;           /* see flush_strands */
 } xccl_list_head;
 
 typedef struct xccl_short_list_arguments {
@@ -138,6 +139,7 @@ typedef struct xccl_strand {
     uint64_t row;  /* all-to-all-v: the first row of the message */
     uint64_t rows; /* and how many */
     uint32_t next;
+    uint32_t beyond; /* its lane is the block's number plus this */
     bool sends;
     bool small;
     bool active;

@@ -2,9 +2,11 @@
 #include "strands.h"
 
 XCCL_INLINE void open_strand(xccl_strand *strand, const xccl_list_head *head,
-                             const xccl_message *messages, uint32_t index, xccl_team team)
+                             const xccl_message *messages, uint32_t number, xccl_team team)
 {
+    uint32_t index = number % head->strands;
     int32_t pipe = messages[index].pipe;
+    strand->beyond = number / head->strands * team.blocks;
     strand->active = false;
     strand->sends = false;
     strand->note = 0;
@@ -12,14 +14,16 @@ XCCL_INLINE void open_strand(xccl_strand *strand, const xccl_list_head *head,
     if (pipe == XCCL_TO_SELF)
         return;
     strand->pipe = head->pipes[pipe];
-    if (team.block < strand->pipe.shape.lanes) {
+    if (team.block + strand->beyond < strand->pipe.shape.lanes) {
         strand->sends = pipe % 2 == 0;
-        strand->count = xccl_lane_open(&strand->pipe, team.block).count;
+        strand->count = xccl_lane_open(&strand->pipe, team.block + strand->beyond).count;
         seek_message(strand, messages, index, team);
     }
 }
 
-/* Any messages. Block b serves lane b of every pipe. */
+/* Any messages. Block b serves lane b of every pipe, and with fewer blocks than lanes also those a
+ * whole grid further on. It serves them side by side: a peer may need all of one message before it
+ * takes any of another. */
 XCCL_INLINE void run_list(const xccl_list_head *head, const xccl_message *messages, void *memory,
                           xccl_team team)
 {
@@ -28,15 +32,15 @@ XCCL_INLINE void run_list(const xccl_list_head *head, const xccl_message *messag
         return;
     }
     xccl_strand *strands = (xccl_strand *)memory;
-    for (uint32_t i = team.thread; i < head->strands; i += team.threads)
+    for (uint32_t i = team.thread; i < head->block_strands; i += team.threads)
         open_strand(&strands[i], head, messages, i, team);
     XCCL_NO_UNROLL
     for (uint32_t i = 0; i < head->count; i++)
         if (messages[i].pipe == XCCL_TO_SELF)
             xccl_copy(messages[i].to, messages[i].from, messages[i].bytes, team);
     crew mine = crew_of(head->crew_shift, team);
-    bool ok = drive_strands(strands, head->strands, messages, mine, team) &&
-              (!head->flushes || flush_strands(strands, head->strands, team));
+    bool ok = drive_strands(strands, head->block_strands, messages, mine, team) &&
+              (!head->flushes || flush_strands(strands, head->block_strands, team));
     conclude(&head->name, true, ok, team);
 }
 
@@ -47,7 +51,7 @@ XCCL_INLINE void short_list(const xccl_short_list_arguments *call, xccl_team tea
 
 XCCL_INLINE void long_list(const xccl_long_list_arguments *call, xccl_team team)
 {
-    uint64_t offset = (uint64_t)team.block * call->head.strands * XCCL_STRAND_BYTES;
+    uint64_t offset = (uint64_t)team.block * call->head.block_strands * XCCL_STRAND_BYTES;
     run_list(&call->head, call->messages,
              call->strands ? call->strands + offset : xccl_shared_memory(team), team);
 }

@@ -90,7 +90,7 @@ XCCL_INLINE crew crew_of(uint32_t shift, xccl_team team)
 
 XCCL_INLINE xccl_lane lane_of(const xccl_strand *strand, xccl_team team)
 {
-    xccl_lane lane = {&strand->pipe, strand->count, team.block};
+    xccl_lane lane = {&strand->pipe, strand->count, team.block + strand->beyond};
     return lane;
 }
 
@@ -100,8 +100,9 @@ XCCL_INLINE uint64_t take_share(xccl_strand *strand, uint64_t bytes, uint32_t la
 {
     uint64_t share = xccl_lane_share(bytes, lanes, grain);
     strand->small = xccl_share_is_small(share, &strand->pipe.shape);
-    strand->left = xccl_remaining(bytes, team.block * share, share);
-    return team.block * share;
+    uint64_t offset = (team.block + strand->beyond) * share;
+    strand->left = xccl_remaining(bytes, offset, share);
+    return offset;
 }
 
 /* Lane 0 has a part in every message. */
@@ -111,7 +112,7 @@ XCCL_INLINE void begin_message(xccl_strand *strand, const xccl_message *message,
         take_share(strand, message->bytes, strand->pipe.shape.lanes, XCCL_MESSAGE_GRAIN, team);
     strand->next = message->next;
     strand->note = message->bytes;
-    strand->active = strand->left > 0 || team.block == 0;
+    strand->active = strand->left > 0 || team.block + strand->beyond == 0;
     if (strand->left > 0)
         strand->at.from = (strand->sends ? message->from : message->to) + offset;
 }
