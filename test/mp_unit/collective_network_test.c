@@ -104,10 +104,15 @@ MP_CASE(each_byte_crosses_once_in_each_step, .layouts = "1+1 2+2 3+1 1+1+1", .fe
     uint64_t far_from_root = sum_over_ranks(test, topology->host != 0) * SHARD;
     mp_equal(sum_over_ranks(test, traffic_of(batch, XCCL_GATHER, COUNT)), far_from_root);
     mp_equal(sum_over_ranks(test, traffic_of(batch, XCCL_SCATTER, COUNT)), far_from_root);
-    mine = traffic_of(batch, XCCL_REDUCE, ranks * COUNT);
+
+    uint64_t owners = ranks == 2 ? ranks : ranks - 1; /* all but the root */
+    step = step / ranks * owners;
+    mine = traffic_of(batch, XCCL_REDUCE, owners * COUNT);
     mp_equal(sum_over_ranks(test, mine), step + far_from_root);
-    mine = traffic_of(batch, XCCL_BROADCAST, ranks * COUNT);
+    mp_check(mine <= owners * SHARD);
+    mine = traffic_of(batch, XCCL_BROADCAST, owners * COUNT);
     mp_equal(sum_over_ranks(test, mine), ranks == 2 ? step : far_from_root + step);
+    mp_check(!equal || mine <= owners * SHARD);
 }
 
 /* A root that only sends would otherwise overwrite what a late rank has yet to read. */

@@ -12,12 +12,16 @@ XCCL_INLINE bool among(int32_t ranks, int32_t rank)
     return ranks < 0 || ranks == rank;
 }
 
-/* Which shard `owner` has. Only the pipeline and the window kernels have to ask: in all others it
- * is the shard of its number. */
+/* Which shard `owner` has among `size` ranks. Only kernels whose flow may have been through
+ * xccl_flow_spare_root need ask: in all others it is the shard of its number. */
+XCCL_INLINE int32_t shard_among(const xccl_flow *flow, int32_t size, int32_t owner)
+{
+    return owner == flow->last_owner ? size - 1 : owner == size - 1 ? flow->last_owner : owner;
+}
+
 XCCL_INLINE int32_t shard_of(const xccl_arguments *call, int32_t owner)
 {
-    int32_t last = call->scratch.mesh.size - 1;
-    return owner == call->flow.last_owner ? last : owner == last ? call->flow.last_owner : owner;
+    return shard_among(&call->flow, call->scratch.mesh.size, owner);
 }
 
 /* How much of [offset, offset + most) lies in the shard of `owner`. */

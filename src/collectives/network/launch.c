@@ -37,6 +37,8 @@ static void describe(xccl_relay_arguments *arguments, const xccl_topology *topol
     arguments->flow = xccl_flow_of(call, topology->size);
     if (builtin == XCCL_ONE_SHOT)
         own_whole_message(&arguments->flow, topology->size);
+    else if (!xccl_collective_counts_shards(row))
+        xccl_flow_spare_root(&arguments->flow, (uint32_t)topology->size);
     arguments->arithmetic = xccl_arithmetic_of(call, (uint32_t)topology->size);
     arguments->reduces = xccl_collective_reduces(row);
     arguments->root_host = topology->host_of[call->root];

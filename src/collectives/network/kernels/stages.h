@@ -32,22 +32,29 @@ XCCL_INLINE xccl_span piece_at(relay_turn turn, relay_stage stage)
     return piece;
 }
 
+XCCL_INLINE int32_t owned_by(relay_turn turn, int32_t owner)
+{
+    return shard_among(&turn.call->flow, turn.call->relay.size, owner);
+}
+
 XCCL_INLINE uint64_t piece_bytes(relay_turn turn, relay_stage stage, int32_t owner)
 {
     xccl_span piece = piece_at(turn, stage);
-    return in_shard(&turn.call->flow, owner, piece.offset, piece.bytes);
+    return in_shard(&turn.call->flow, owned_by(turn, owner), piece.offset, piece.bytes);
 }
 
 XCCL_INLINE const uint8_t *input_of(relay_turn turn, relay_stage stage, int32_t owner)
 {
     const xccl_flow *flow = &turn.call->flow;
-    return flow->send + (uint32_t)owner * flow->send_stride + piece_at(turn, stage).offset;
+    return flow->send + (uint32_t)owned_by(turn, owner) * flow->send_stride +
+           piece_at(turn, stage).offset;
 }
 
 XCCL_INLINE uint8_t *output_of(relay_turn turn, relay_stage stage, int32_t part)
 {
     const xccl_flow *flow = &turn.call->flow;
-    return flow->recv + (uint32_t)part * flow->recv_stride + piece_at(turn, stage).offset;
+    return flow->recv + (uint32_t)owned_by(turn, part) * flow->recv_stride +
+           piece_at(turn, stage).offset;
 }
 
 /* Whether a flow's sources or sinks include ranks of `host` other than a shard's owner. */
