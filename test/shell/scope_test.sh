@@ -25,6 +25,15 @@ in_order() {
     done
 }
 
+# The accesses of a signal that goes as a store, which is a function of its own.
+stores_signals() {
+    local found
+    found=$(sed -n '/\.func.*xccl_store_signals.*($/,/^}/p' "$ptx" |
+        grep -oE '(fence|atom|red|st)\.[a-z_]+\.(sys|gpu)' | grep -v atom.relaxed.gpu | xargs)
+    [[ $found == fence.*.sys" atom.acq_rel.gpu st.release.sys st.release.sys" ]] ||
+        { echo "the PTX has $found" && return 1; }
+}
+
 probe() { check "$1" has "$@"; }
 
 if ! command -v nvcc >/dev/null; then
@@ -38,6 +47,7 @@ if check "the probes compile" nvcc -std=c++17 -arch=sm_90 -ptx -Iinclude -Idevic
     -o "$ptx" test/shell/scope_probes.cu; then
     probe send red.release.sys
     probe send_relaxed red.relaxed.sys
+    check "a signal without atomics" stores_signals
     probe await ld.acquire.sys.global.u64
     probe await_relaxed ld.relaxed.sys.global.u64
     probe try_once ld.acquire.sys.global.u64
