@@ -272,7 +272,7 @@ typedef struct xccl_switch_channel_handle {
     uint8_t *multicast;      /* stands for all of them; NULL without multicast */
     uint64_t bytes;          /* of the smallest */
     uint32_t phase;          /* their addresses modulo 16, or 16 where those differ */
-    uint32_t reserved;
+    uint32_t keeps_order;    /* if not 0, the switch only copies, and reduces nothing */
 } xccl_switch_channel_handle;
 
 /* A kernel that makes bulk copies has this header and then the stages in shared memory. */

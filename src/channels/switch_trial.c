@@ -13,37 +13,51 @@ extern const xccl_kernel_code xccl_switch_trial;
 
 enum { PAGE_LEAD = 128 }; /* windows need not start a granule, so the trial does not either */
 
-static xccl_status describe(xccl_comm *comm, const xccl_multicast_calls *calls,
-                            xccl_multicast_ability *out)
+/* What each rank tells the others. */
+typedef struct description {
+    xccl_multicast_ability ability;
+    int64_t deterministic;
+} description;
+
+static xccl_status describe(xccl_comm *comm, description *out)
 {
     int64_t allowed = 0;
-    int64_t deterministic = 0;
     xccl_status status = xccl_setting_integer("XCCL_MULTICAST", &allowed);
     if (status == XCCL_OK)
-        status = xccl_setting_integer("XCCL_DETERMINISTIC", &deterministic);
+        status = xccl_setting_integer("XCCL_DETERMINISTIC", &out->deterministic);
     if (status != XCCL_OK)
         return status;
-    if (!allowed || deterministic)
-        return xccl_fail(XCCL_UNSUPPORTED, allowed ? "XCCL_DETERMINISTIC=1 keeps multicast out"
-                                                   : "XCCL_MULTICAST=0 keeps multicast out");
-    if (!calls)
+    if (!allowed)
+        return xccl_fail(XCCL_UNSUPPORTED, "XCCL_MULTICAST=0 keeps multicast out");
+    if (!comm->multicast)
         return xccl_fail(XCCL_UNSUPPORTED, "multicast needs the cuda backend and CUDA 12.1");
     if (comm->topology.local_size < 2)
         return xccl_fail(XCCL_UNSUPPORTED, "multicast needs two ranks on each host");
-    return calls->describe(comm->config.device, (uint32_t)comm->topology.local_size, out);
+    return comm->multicast->describe(comm->config.device, (uint32_t)comm->topology.local_size,
+                                     &out->ability);
 }
 
-static xccl_status compare_abilities(const xccl_comm *comm, const xccl_multicast_ability *all)
+static xccl_status compare_abilities(const xccl_comm *comm, const description *all)
 {
     int rank = comm->topology.rank;
+    const xccl_multicast_ability *mine = &all[rank].ability;
     for (int local = 0; local < comm->topology.local_rank; local++) {
         int peer = xccl_comm_local_peer(comm, local);
-        if (memcmp(all[peer].uuid, all[rank].uuid, sizeof all->uuid) == 0)
+        if (memcmp(all[peer].ability.uuid, mine->uuid, sizeof mine->uuid) == 0)
             return xccl_fail(XCCL_UNSUPPORTED, "ranks %d and %d share a GPU", peer, rank);
-        if (all[peer].granularity != all[rank].granularity)
-            return xccl_fail(XCCL_UNSUPPORTED, "the GPUs of ranks %d and %d differ", peer, rank);
     }
+    if (all->ability.granularity != mine->granularity ||
+        all->ability.recommended != mine->recommended)
+        return xccl_fail(XCCL_UNSUPPORTED, "the GPUs of ranks 0 and %d differ", rank);
     return XCCL_OK;
+}
+
+/* An object costs only addresses, so it is made large enough for all of a GPU's memory. */
+static xccl_pool_sizes sizes_for(const xccl_multicast_ability *ability)
+{
+    size_t unit = ability->recommended;
+    return (xccl_pool_sizes){ability->granularity, unit,
+                             (ability->memory_bytes + unit - 1) / unit * unit};
 }
 
 static uint32_t float_bits(int value)
@@ -123,39 +137,41 @@ static xccl_status run_kernel(xccl_comm *comm, uint8_t *page, uint8_t *multicast
     return status;
 }
 
-static xccl_status try_on_page(xccl_comm *comm, const xccl_multicast_calls *calls,
-                               size_t granularity, const xccl_views *views)
+static xccl_status try_on_page(xccl_multicast_pool *pool, const xccl_views *views)
 {
+    xccl_comm *comm = pool->comm;
     uint8_t *page = views->of[comm->topology.local_rank].address;
     xccl_trial_page before = page_before(comm, views);
     xccl_binding binding = {0};
     xccl_status status =
         xccl_comm_agree(comm, xccl_memcpy(comm->config.device, page, &before, sizeof before));
     if (status == XCCL_OK)
-        status = xccl_binding_open(comm, calls, granularity, page, sizeof before, &binding);
+        status = xccl_binding_open(pool, page, sizeof before, &binding);
     if (status == XCCL_OK)
         status = xccl_comm_agree(comm, run_kernel(comm, page, binding.address));
     if (status == XCCL_OK)
         status = xccl_comm_agree(comm, check_page(comm, views, page));
-    xccl_binding_close(&binding);
+    xccl_binding_close(&binding, false);
     return status;
 }
 
-xccl_status xccl_multicast_try(xccl_comm *comm, const xccl_multicast_calls *calls,
-                               size_t *granularity)
+xccl_status xccl_multicast_try(xccl_multicast_pool *pool, bool *keeps_order)
 {
-    xccl_multicast_ability mine = {.granularity = 1};
-    void *all = NULL;
-    xccl_status status = describe(comm, calls, &mine);
-    if (status != XCCL_OK)
-        return xccl_comm_agree(comm, status);
-    status = xccl_comm_gather(comm, XCCL_OK, &mine, sizeof mine, &all);
+    xccl_comm *comm = pool->comm;
+    description mine = {0};
+    void *gathered = NULL;
+    xccl_status status =
+        xccl_comm_gather(comm, describe(comm, &mine), &mine, sizeof mine, &gathered);
     if (status != XCCL_OK)
         return status;
+    const description *all = gathered;
     status = compare_abilities(comm, all);
-    free(all);
+    pool->sizes = sizes_for(&all->ability);
+    for (int rank = 0; rank < comm->topology.size; rank++)
+        *keeps_order |= all[rank].deterministic != 0;
+    free(gathered);
 
-    size_t unit = mine.granularity;
+    size_t unit = pool->sizes.granularity;
     void *memory = NULL;
     if (status == XCCL_OK)
         status = xccl_alloc(comm->config.device, 2 * unit + PAGE_LEAD + sizeof(xccl_trial_page),
@@ -164,10 +180,8 @@ xccl_status xccl_multicast_try(xccl_comm *comm, const xccl_multicast_calls *call
     xccl_views views = {0};
     status = xccl_views_open(comm, status, (void *)page, sizeof(xccl_trial_page), &views);
     if (status == XCCL_OK)
-        status = try_on_page(comm, calls, unit, &views);
+        status = try_on_page(pool, &views);
     xccl_views_close(&views);
     xccl_free(memory);
-    if (status == XCCL_OK)
-        *granularity = unit;
     return status;
 }

@@ -4,8 +4,8 @@
 
 #include "channels/switch_binding.h"
 
-/* All ranks call it; `calls` may be NULL. If it fails on one it fails on all, and says why. */
-xccl_status xccl_multicast_try(xccl_comm *comm, const xccl_multicast_calls *calls,
-                               size_t *granularity);
+/* All ranks call it, on a pool without bindings. If it fails on one it fails on all, and says why;
+ * else it has set the pool's sizes. `keeps_order` gets whether a rank has XCCL_DETERMINISTIC=1. */
+xccl_status xccl_multicast_try(xccl_multicast_pool *pool, bool *keeps_order);
 
 #endif

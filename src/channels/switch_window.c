@@ -16,29 +16,33 @@ static void keep_reason(const xccl_comm *comm, char reason[XCCL_SWITCH_REASON_CA
     xccl_log(XCCL_LOG_INFO, "rank %d uses no multicast: %s", comm->topology.rank, reason);
 }
 
+/* A switch without a free slot may have one for the next window. */
+static void run_trial(xccl_comm *comm, xccl_multicast_state *state)
+{
+    xccl_status status = xccl_multicast_try(&state->pool, &state->keeps_order);
+    state->works = state->is_settled = status == XCCL_OK;
+    if (state->works)
+        return;
+    keep_reason(comm, state->reason);
+    state->is_settled =
+        xccl_comm_agree(comm, status == XCCL_NO_MEMORY ? XCCL_OK : status) != XCCL_OK;
+}
+
 /* Every rank comes to the same end. A failure of the communicator shows in the next agreement. */
-static void bind_if_possible(xccl_comm *comm, xccl_multicast_verdict *verdict, uint8_t *buffer,
+static void bind_if_possible(xccl_comm *comm, xccl_multicast_state *state, uint8_t *buffer,
                              size_t bytes, xccl_switch_window *window)
 {
-    if (!verdict->is_tried &&
-        xccl_multicast_try(comm, comm->multicast, &verdict->granularity) != XCCL_OK)
-        keep_reason(comm, verdict->reason);
-    verdict->is_tried = true;
-    memcpy(window->reason, verdict->reason, sizeof window->reason);
-    if (!verdict->granularity)
-        return;
-    xccl_status status =
-        xccl_comm_agree(comm, bytes ? XCCL_OK : xccl_fail(XCCL_UNSUPPORTED, "a buffer is empty"));
-    if (status == XCCL_OK)
-        status = xccl_binding_open(comm, comm->multicast, verdict->granularity, buffer, bytes,
-                                   &window->binding);
-    if (status == XCCL_OK)
-        verdict->is_used = true;
+    if (!state->is_settled)
+        run_trial(comm, state);
+    if (!state->works)
+        memcpy(window->reason, state->reason, sizeof window->reason);
+    else if (xccl_binding_open(&state->pool, buffer, bytes, &window->binding) == XCCL_OK)
+        state->is_used = true;
     else
         keep_reason(comm, window->reason);
 }
 
-xccl_status xccl_switch_window_open(xccl_comm *comm, xccl_multicast_verdict *verdict,
+xccl_status xccl_switch_window_open(xccl_comm *comm, xccl_multicast_state *state,
                                     const xccl_views *views, xccl_switch_window *window)
 {
     const xccl_topology *topology = &comm->topology;
@@ -54,8 +58,9 @@ xccl_status xccl_switch_window_open(xccl_comm *comm, xccl_multicast_verdict *ver
         handle->bytes = view->bytes < handle->bytes ? view->bytes : handle->bytes;
         handle->phase = (uintptr_t)view->address % 16 == handle->phase ? handle->phase : 16;
     }
-    bind_if_possible(comm, verdict, copy.buffers[topology->local_rank], handle->bytes, window);
+    bind_if_possible(comm, state, copy.buffers[topology->local_rank], handle->bytes, window);
     handle->multicast = window->binding.address;
+    handle->keeps_order = state->keeps_order;
 
     xccl_status status =
         xccl_piece_take(comm->slabs, XCCL_SLAB_DEVICE, sizeof copy, &window->on_device);
@@ -70,6 +75,7 @@ xccl_status xccl_switch_window_open(xccl_comm *comm, xccl_multicast_verdict *ver
 
 void xccl_switch_window_close(xccl_comm *comm, xccl_switch_window *window)
 {
-    xccl_binding_close(&window->binding);
+    /* A collective ends only after the peers' last access. A kernel on a channel need not. */
+    xccl_binding_close(&window->binding, window->has_had_channel);
     xccl_piece_give_back(comm->slabs, window->on_device);
 }

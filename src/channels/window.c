@@ -31,7 +31,7 @@ typedef struct xccl_windows {
     xccl_piece *table;
     uint32_t latest_serial;
     uint64_t digest; /* the table's `retired` */
-    xccl_multicast_verdict multicast;
+    xccl_multicast_state multicast;
     size_t count;
     extent extents[XCCL_MAX_WINDOWS];
     pthread_mutex_t lock; /* guards the rest, since any thread may synchronize, and so reap */
@@ -60,6 +60,7 @@ static void destroy_windows(xccl_object *object)
     for (int slot = 0; slot < XCCL_MAX_WINDOWS; slot++)
         free_window(windows->slots[slot]);
     xccl_piece_give_back(object->comm->slabs, windows->table);
+    xccl_multicast_pool_finish(&windows->multicast.pool);
     pthread_mutex_destroy(&windows->lock);
 }
 
@@ -198,6 +199,7 @@ xccl_status xccl_window_register(xccl_comm *comm, void *pointer, size_t bytes, x
     if (!windows)
         return xccl_comm_agree(comm, XCCL_NO_MEMORY);
     pthread_mutex_init(&windows->lock, NULL);
+    xccl_multicast_pool_init(&windows->multicast.pool, comm);
     xccl_status status = open_window(windows, pointer, bytes, out);
     if (xccl_object_publish(windows, status))
         __atomic_store_n(&comm->windows, windows, __ATOMIC_RELEASE);
@@ -312,6 +314,7 @@ static void count_holders(xccl_window *window, int change)
 
 const xccl_switch_window *xccl_window_hold(xccl_window *window)
 {
+    window->reach.has_had_channel = true;
     count_holders(window, 1);
     return &window->reach;
 }

@@ -145,6 +145,9 @@ xccl_status xccl_builtins_launch(xccl_builtins *builtins, xccl_builtin builtin, 
     arguments->span = geometry.span;
     arguments->step = geometry.step;
     arguments->group_shift = geometry.group_shift;
+    arguments->multicasts = builtin == XCCL_WINDOW &&
+                            xccl_multicast_pays(&arguments->flow, ranks) &&
+                            xccl_comm_has_multicast(builtins->comm);
     arguments->pushes = builtins->machine.pcie;
     arguments->regular = is_regular(builtin, &arguments->flow, &geometry, &builtins->machine);
     bool packets = builtin == XCCL_ONE_SHOT || builtin == XCCL_TWO_SHOT;

@@ -186,6 +186,13 @@ bool xccl_switch_pays(const xccl_call *call, uint32_t ranks)
            ranks > 3;
 }
 
+/* An owner makes one store in place of n, but its own copy comes back over its link. That is 1 / n
+ * of the message more to receive, which is too much among fewer than four. */
+bool xccl_multicast_pays(const xccl_flow *flow, uint32_t ranks)
+{
+    return flow->sinks == XCCL_EVERY_RANK && !flow->apart && ranks > 3;
+}
+
 /* A thread for each word, over as many SMs as leave room for the next call's blocks. */
 static xccl_geometry packet_geometry(const xccl_machine *machine, const xccl_capacity *capacity,
                                      xccl_builtin builtin, uint64_t shard)

@@ -51,6 +51,9 @@ xccl_builtin xccl_builtin_for(const xccl_machine *machine, const xccl_call *call
 /* Whether XCCL_SWITCH should take a call from XCCL_WINDOW, where windows have multicast. */
 bool xccl_switch_pays(const xccl_call *call, uint32_t ranks);
 
+/* Whether XCCL_WINDOW should store by multicast, where windows have it. */
+bool xccl_multicast_pays(const xccl_flow *flow, uint32_t ranks);
+
 typedef struct xccl_geometry {
     uint32_t blocks;
     uint32_t threads;

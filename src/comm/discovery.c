@@ -256,8 +256,6 @@ static void limit_reach(const discovery *self)
             xccl_ipc_set_reach(self->ipc, peer, XCCL_IPC_NO_ATOMICS);
     }
     xccl_ipc_offer_fabric(self->ipc, has_rack);
-    if (has_rack) /* a multicast object is shared by a descriptor, which stays on its machine */
-        comm->multicast = NULL;
 }
 
 static xccl_status discover(discovery *self)

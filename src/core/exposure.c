@@ -21,7 +21,7 @@ void xccl_comm_list_writers(xccl_comm *comm, const xccl_secret *secret)
     }
 }
 
-static bool has_failed(const xccl_comm *comm)
+bool xccl_comm_has_failed(const xccl_comm *comm)
 {
     char message[XCCL_ERROR_CAPACITY];
     return xccl_health_read(comm->health, message) != XCCL_OK;
@@ -29,14 +29,14 @@ static bool has_failed(const xccl_comm *comm)
 
 void xccl_comm_end_exposure(xccl_comm *comm, xccl_exposure *exposure)
 {
-    if (exposure && has_failed(comm))
+    if (exposure && xccl_comm_has_failed(comm))
         xccl_quarantine_begin(comm->quarantine);
     xccl_exposure_destroy(exposure);
 }
 
 bool xccl_comm_has_stopped_writing(xccl_comm *comm)
 {
-    if (!has_failed(comm))
+    if (!xccl_comm_has_failed(comm))
         return false;
     xccl_quarantine_begin(comm->quarantine);
     xccl_halt_kernels(comm);
@@ -56,5 +56,6 @@ xccl_status xccl_comm_check_quarantine(const xccl_comm *comm, const void *pointe
     if (status == XCCL_OK)
         return XCCL_OK;
     /* The quarantine may be this communicator's own, and then its failure is the news. */
-    return has_failed(comm) ? XCCL_OK : xccl_quarantine_wait(pointer, bytes, grace_seconds);
+    return xccl_comm_has_failed(comm) ? XCCL_OK
+                                      : xccl_quarantine_wait(pointer, bytes, grace_seconds);
 }

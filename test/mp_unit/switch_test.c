@@ -146,13 +146,13 @@ MP_CASE(a_bad_offset_fails_the_communicator, .layouts = "1", .parameters = 3,
     mp_check_poisoned(with.buffer, BYTES);
 }
 
-MP_CASE(settings_keep_multicast_out, .environment = "XCCL_DETERMINISTIC=1 | XCCL_MULTICAST=0")
+MP_CASE(a_setting_keeps_multicast_out, .environment = "XCCL_MULTICAST=0")
 {
     xccl_switch_kind kind = XCCL_SWITCH_MULTICAST;
     const char *reason = "";
     mp_ok(xccl_switch_channel_query(make_rig(test, 0).channel, &kind, &reason));
     mp_equal(kind, XCCL_SWITCH_PEERS);
-    mp_check(strstr(reason, test->variant ? "XCCL_MULTICAST" : "XCCL_DETERMINISTIC"));
+    mp_check(strstr(reason, "XCCL_MULTICAST"));
     mp_check(!xccl_comm_has_multicast(test->comm));
 }
 

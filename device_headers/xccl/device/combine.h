@@ -26,8 +26,15 @@ XCCL_INLINE bool xccl_ends_aligned(xccl_ends ends)
     return all % 16 == 0;
 }
 
+/* Not API: a hint for xccl_combine_vectors, that the only sink is a multicast address. */
+enum { XCCL_TO_MULTICAST = 4 };
+
 XCCL_HELPER void xccl_ends_store(xccl_ends ends, uint64_t at, xccl_vector value, uint32_t hints)
 {
+    if (hints & XCCL_TO_MULTICAST) {
+        xccl_multicast_store(ends.to[0] + at, value);
+        return;
+    }
     xccl_store_hinted(ends.to[0] + at, value, hints);
     XCCL_NO_UNROLL
     for (int32_t sink = 1; sink < ends.sinks; sink++)

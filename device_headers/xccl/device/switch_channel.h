@@ -2,7 +2,8 @@
  *
  * With multicast, the switch carries out sums of floats of 16 bits and more, and sums, minima and
  * maxima of 32- and 64-bit integers, in an order of its own. All else goes to each rank's mapping
- * in rank order, so every type and operation works on both back ends.
+ * in rank order, so every type and operation works on both back ends. With
+ * XCCL_DETERMINISTIC=1, multicast carries only the stores.
  *
  * An access that would leave the window moves nothing and fails the communicator. Only the barrier
  * synchronises; put one between these calls and other accesses of the same bytes. */
@@ -30,19 +31,39 @@ XCCL_HELPER bool xccl_switch_computes(xccl_reduction reduction)
            (reduction.op == XCCL_SUM || reduction.op == XCCL_MIN || reduction.op == XCCL_MAX);
 }
 
-/* To synchronise by other means than xccl_switch_barrier, every thread that touches the window
- * calls this before the signal and after the wait. */
+XCCL_HELPER bool xccl_switch_offloads(const xccl_switch_channel_handle *channel,
+                                      xccl_reduction reduction)
+{
+    return xccl_switch_multicasts(channel) && !channel->keeps_order &&
+           xccl_switch_computes(reduction);
+}
+
+/* Orders accesses through a multicast address with those through ordinary pointers: all that are
+ * ordered before this thread's call, with all that are ordered after it. */
 XCCL_INLINE void xccl_switch_fence(void)
 {
     xccl_multicast_fence();
 }
 
+/* That fence for all threads of the block, at the price of one: it costs as much as xccl_fence. To
+ * synchronise by other means than xccl_switch_barrier, the block calls this before the signal and
+ * after the wait. It is no xccl_block_sync on a target without multicast. */
+XCCL_INLINE void xccl_switch_fence_block(xccl_team team)
+{
+    if (!XCCL_HAS_MULTICAST)
+        return;
+    xccl_block_sync(team);
+    if (team.thread == 0)
+        xccl_switch_fence();
+    xccl_block_sync(team);
+}
+
 /* As xccl_mesh_barrier, for accesses through the channel and through ordinary pointers alike. */
 XCCL_INLINE bool xccl_switch_barrier(const xccl_switch_channel_handle *channel, xccl_team team)
 {
-    xccl_switch_fence();
+    xccl_switch_fence_block(team);
     bool ok = xccl_mesh_barrier(&channel->mesh, team);
-    xccl_switch_fence();
+    xccl_switch_fence_block(team);
     return ok;
 }
 
@@ -70,7 +91,7 @@ XCCL_HELPER bool xccl_switch_admits(const xccl_switch_channel_handle *channel, u
 XCCL_HELPER xccl_vector xccl_switch_load_unchecked(const xccl_switch_channel_handle *channel,
                                                    xccl_reduction reduction, uint64_t offset)
 {
-    if (xccl_switch_multicasts(channel) && xccl_switch_computes(reduction))
+    if (xccl_switch_offloads(channel, reduction))
         return xccl_multicast_load_reduce(reduction.dtype, reduction.op,
                                           channel->multicast + offset);
     xccl_vector value = xccl_load_vector(channel->buffers[0] + offset);
@@ -139,7 +160,7 @@ XCCL_INLINE void xccl_switch_reduce_into(const xccl_switch_channel_handle *chann
 {
     if (!xccl_switch_admits(channel, offset))
         return;
-    if (xccl_switch_multicasts(channel) && xccl_switch_computes(reduction)) {
+    if (xccl_switch_offloads(channel, reduction)) {
         xccl_multicast_reduce_into(reduction.dtype, reduction.op, channel->multicast + offset,
                                    value);
         return;
@@ -296,6 +317,7 @@ XCCL_INLINE void xccl_switch_of_shared(const xccl_mesh_handle *mesh, const xccl_
     out->multicast = together ? window->multicast + place.offset : (uint8_t *)0;
     out->bytes = bytes;
     out->phase = phase;
+    out->keeps_order = window->keeps_order;
 }
 
 #endif

@@ -66,6 +66,7 @@ typedef struct xccl_arguments {
     uint32_t group_shift; /* 2^this many threads copy to or from one peer */
     uint32_t first_block; /* the number of this launch's first, where a call takes several */
     bool regular;         /* window.c may take its straight path; ranks need not agree on it */
+    bool multicasts;      /* window.c may store by multicast */
     bool pushes;          /* the pipeline loads nothing from a peer */
     xccl_arithmetic arithmetic;
     xccl_scratch scratch;

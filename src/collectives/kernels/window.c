@@ -1,5 +1,6 @@
 /* Buffers in windows, without a copy: each owner loads its shard from the sources' buffers and
  * stores it to the sinks'. */
+#include "multicast.h"
 #include "pipeline.h"
 #include "straight.h"
 
@@ -29,7 +30,7 @@ XCCL_INLINE void move_parts(const xccl_arguments *call, const window_work *work,
 }
 
 XCCL_INLINE void move_own_shard(const xccl_arguments *call, xccl_reduction reduction,
-                                window_work *work, xccl_team team)
+                                window_work *work, uint8_t *multicast, xccl_team team)
 {
     const xccl_flow *flow = &call->flow;
     const xccl_mesh_handle *mesh = &call->scratch.mesh;
@@ -53,7 +54,9 @@ XCCL_INLINE void move_own_shard(const xccl_arguments *call, xccl_reduction reduc
         work->peers.aligned && ((uintptr_t)work->from[0] | (uintptr_t)work->to[0]) % 16 == 0;
     xccl_ends ends = {work->to, work->from, flow->sinks == XCCL_EVERY_RANK ? mesh->size : 1,
                       mesh->size};
-    if (reduces(reduction))
+    if (multicast && aligned)
+        multicast_shard(reduction, ends, multicast + to_offset, bytes, team);
+    else if (reduces(reduction))
         xccl_combine_hinted(reduction, ends, bytes, aligned, 0, xccl_team_block(team));
     else
         xccl_spread_hinted(ends, bytes, aligned, 0, xccl_team_block(team));
@@ -107,7 +110,9 @@ XCCL_INLINE void window(const xccl_arguments *call, xccl_reduction reduction, xc
         return;
     }
 
-    bool straight = reduction.fixed && reduces(reduction) && call->regular && work->peers.aligned;
+    uint8_t *multicast = multicast_of_outputs(call, reduction, work->peers.buffers[RECV], team);
+    bool straight =
+        reduction.fixed && reduces(reduction) && call->regular && work->peers.aligned && !multicast;
     if (straight && call->mailbox.size == 8)
         reduce_straight(call, reduction, 8, &work->peers, team);
     else if (straight && call->mailbox.size == 4)
@@ -117,7 +122,7 @@ XCCL_INLINE void window(const xccl_arguments *call, xccl_reduction reduction, xc
     else if (!reduces(reduction) && flow->apart)
         move_parts(call, work, team);
     else
-        move_own_shard(call, reduction, work, team);
+        move_own_shard(call, reduction, work, multicast, team);
     xccl_round_barrier(&round, 0, team); /* every shard has landed */
 
     /* A rank whose wait failed may have overwritten its input while a late peer still loaded it. So

@@ -27,21 +27,19 @@ XCCL_INLINE void switch_own_shard(const xccl_arguments *call, xccl_reduction red
                                      reduction, bytes, xccl_team_block(team));
 }
 
-/* The ranks meet as in kernels/window.c, with a fence between the aliases around each meeting. */
+/* The ranks meet and fence as in kernels/window.c. */
 XCCL_INLINE void through_switch(const xccl_arguments *call, xccl_reduction reduction,
                                 xccl_team team)
 {
     switch_work *work = (switch_work *)xccl_shared_memory(team);
     xccl_round round = xccl_round_open(&call->mailbox, team);
     bool was_healthy = round.ok;
-    xccl_switch_fence();
     if (share_buffers(call, &round, &work->peers, team)) {
-        xccl_switch_fence();
+        xccl_switch_fence_block(team);
         switch_own_shard(call, reduction, work, team);
-        xccl_switch_fence();
+        xccl_switch_fence_block(team);
         xccl_round_barrier(&round, 0, team); /* every shard has landed */
-        xccl_switch_fence();
-        xccl_round_meet(&round, 1, team); /* and no rank has failed and changed its input */
+        xccl_round_meet(&round, 1, team);    /* and no rank has failed and changed its input */
         conclude(call, true, xccl_round_advance(&round, team));
     } else if (round.ok) {
         pipeline(call, reduction, false, team);

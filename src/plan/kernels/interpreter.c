@@ -194,10 +194,10 @@ XCCL_INLINE bool take_step(const machine *self, const xccl_plan_step *step, xccl
         self->work->begun = xccl_trace_begin(self->run->context);
     bool fences = self->knows >= ALL_CHANNELS && self->run->fences_switch;
     if (fences)
-        xccl_switch_fence();
+        xccl_switch_fence_block(team);
     bool ok = act(self, step, team);
     if (fences)
-        xccl_switch_fence();
+        xccl_switch_fence_block(team);
     ok = xccl_block_all(ok, team);
     if (self->traces)
         xccl_trace_end(self->run->context, self->work->begun, step->name, team.block,

@@ -284,7 +284,7 @@ static void add_confirmation(xccl_plan_draft *draft, uint32_t number, uint32_t p
 }
 
 /* The fence for signals that open a block overlaps the loading of its program. In a pipeline they
- * need one in every pass, and with a switch it must follow the step's xccl_switch_fence. */
+ * need one in every pass, and with a switch it must follow the step's alias fence. */
 static void fence_early(xccl_plan_draft *draft)
 {
     bool can = draft->step_count > 0 && !draft->binding->switch_handles;
