@@ -1,7 +1,13 @@
+# The rules that the fake and the real driver must both keep.
+xccl_add_test_program(xccl_driver_rules rules)
+target_sources(xccl_driver_rules PRIVATE ../unit/main.c)
+target_include_directories(xccl_driver_rules PRIVATE . ../unit)
+target_link_libraries(xccl_driver_rules PRIVATE xccl::xccl xccl_check)
+
 # The fake CUDA driver, lib/fake-gpus/libcuda.so.1. It holds the kernels of these targets, compiled
 # once more for driver/target.h. Their names must differ.
 set(owners xccl_runtime xccl_core xccl_channels xccl_collectives xccl_plan xccl_command_objects
-  xccl_mp_unit xccl_unit)
+  xccl_mp_unit xccl_unit xccl_driver_rules)
 
 file(GLOB sources CONFIGURE_DEPENDS driver/*.c)
 add_library(xccl_fake_cuda SHARED ${sources})

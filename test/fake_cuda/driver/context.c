@@ -185,6 +185,8 @@ CUresult fake_CtxEnablePeerAccess(CUcontext peer, unsigned flags)
     FAKE_TRY(fake_context_check(peer));
     if (flags)
         return CUDA_ERROR_INVALID_VALUE;
+    if (peer == context)
+        return CUDA_ERROR_INVALID_CONTEXT;
     if (!fake_are_peers(context->gpu, peer->gpu))
         return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
     if (context->peers[peer->gpu] == peer)
