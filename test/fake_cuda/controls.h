@@ -2,8 +2,8 @@
 #ifndef XCCL_TEST_FAKE_CUDA_CONTROLS_H
 #define XCCL_TEST_FAKE_CUDA_CONTROLS_H
 
-/* After `passes` more calls of `name`, such as "cuMulticastCreate", by this thread, the next fails
- * with CUDA_ERROR_UNKNOWN. */
+/* After this thread has called `name`, such as "cuMemMap", `passes` more times for a multicast
+ * object, the next such call fails with CUDA_ERROR_UNKNOWN. */
 typedef void fake_gpus_refuse_call(const char *name, int passes);
 
 /* From now on, this process's multicast stores reach no other GPU. */

@@ -2,6 +2,7 @@
 
 #include "memory.h"
 #include "multicast.h"
+#include "refusal.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -198,12 +199,14 @@ CUresult fake_MemImportFromShareableHandle(CUmemGenericAllocationHandle *out, vo
     } else {
         FAKE_TRY(adopt(fcntl((int)(intptr_t)shared, F_DUPFD_CLOEXEC, 0), true, &allocation));
     }
-    if (!allocation->multicast && !is_within_reach(allocation)) {
+    CUresult result = allocation->multicast         ? fake_refusal("cuMemImportFromShareableHandle")
+                      : is_within_reach(allocation) ? CUDA_SUCCESS
+                                                    : CUDA_ERROR_INVALID_DEVICE;
+    if (result == CUDA_SUCCESS)
+        *out = fake_allocation_hand_out(allocation);
+    else
         fake_allocation_release(allocation);
-        return CUDA_ERROR_INVALID_DEVICE;
-    }
-    *out = fake_allocation_hand_out(allocation);
-    return CUDA_SUCCESS;
+    return result;
 }
 
 CUresult fake_MemGetInfo(size_t *available, size_t *total)

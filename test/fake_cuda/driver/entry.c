@@ -1,6 +1,5 @@
 #include "entry.h"
 
-#include "controls.h"
 #include "machine.h"
 #include "memory.h"
 
@@ -14,29 +13,10 @@ pthread_mutex_t fake_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static enum { NEW, STARTED, INHERITED } state;
 
-static _Thread_local struct {
-    const char *name; /* without its "cu" */
-    int passes;
-} refusal;
-
-FAKE_EXPORT fake_gpus_refuse_call fake_gpus_refuse;
-
-void fake_gpus_refuse(const char *name, int passes)
-{
-    refusal.name = name + strlen("cu");
-    refusal.passes = passes;
-}
-
-CUresult fake_enter(const char *function)
+CUresult fake_enter(void)
 {
     pthread_mutex_lock(&fake_lock);
-    if (state != STARTED)
-        return CUDA_ERROR_NOT_INITIALIZED;
-    if (!refusal.name || strcmp(refusal.name, function + strlen("fake_")) != 0 ||
-        refusal.passes-- > 0)
-        return CUDA_SUCCESS;
-    refusal.name = NULL;
-    return CUDA_ERROR_UNKNOWN;
+    return state == STARTED ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }
 
 void fake_leave(const CUresult *entered)

@@ -19,7 +19,7 @@ FAKE_CALLS(FAKE_DECLARE)
 
 extern pthread_mutex_t fake_lock;
 
-CUresult fake_enter(const char *function);
+CUresult fake_enter(void);
 void fake_leave(const CUresult *entered);
 
 /* Returns the result of `call` unless it is success. */
@@ -31,8 +31,8 @@ void fake_leave(const CUresult *entered);
     } while (0)
 
 /* Holds the lock until the function returns, which it does at once before cuInit. */
-#define FAKE_ENTER()                                                              \
-    __attribute__((cleanup(fake_leave))) CUresult entered = fake_enter(__func__); \
+#define FAKE_ENTER()                                                      \
+    __attribute__((cleanup(fake_leave))) CUresult entered = fake_enter(); \
     FAKE_TRY(entered)
 
 /* Zeroed memory. These end the process where the machine fails the fake. */

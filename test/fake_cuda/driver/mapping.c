@@ -2,6 +2,7 @@
 #include "memory.h"
 #include "multicast.h"
 #include "pinned.h"
+#include "refusal.h"
 
 #include <string.h>
 
@@ -66,8 +67,10 @@ CUresult fake_MemMap(CUdeviceptr address, size_t bytes, size_t offset,
     FAKE_ENTER();
     fake_allocation *allocation = NULL;
     FAKE_TRY(fake_allocation_find(handle, &allocation));
-    if (allocation->multicast)
+    if (allocation->multicast) {
+        FAKE_TRY(fake_refusal("cuMemMap"));
         fake_multicast_await_members(allocation->multicast);
+    }
     if (flags || !is_vacant(fake_pointer(address), bytes))
         return CUDA_ERROR_INVALID_VALUE;
     if (offset || bytes != allocation->header.bytes)

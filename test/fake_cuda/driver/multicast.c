@@ -1,6 +1,7 @@
 #include "multicast.h"
 
 #include "memory.h"
+#include "refusal.h"
 #include "slots.h"
 
 #include <errno.h>
@@ -179,6 +180,7 @@ CUresult fake_MulticastGetGranularity(size_t *bytes, const CUmulticastObjectProp
                                       CUmulticastGranularity_flags option)
 {
     FAKE_ENTER();
+    FAKE_TRY(fake_refusal("cuMulticastGetGranularity"));
     FAKE_TRY(check_properties(properties));
     *bytes = option == CU_MULTICAST_GRANULARITY_MINIMUM ? FAKE_PAGE_BYTES : RECOMMENDED_GRANULARITY;
     return CUDA_SUCCESS;
@@ -188,6 +190,7 @@ CUresult fake_MulticastCreate(CUmemGenericAllocationHandle *out,
                               const CUmulticastObjectProp *properties)
 {
     FAKE_ENTER();
+    FAKE_TRY(fake_refusal("cuMulticastCreate"));
     FAKE_TRY(check_properties(properties));
     if (properties->size == 0 || properties->size % FAKE_PAGE_BYTES)
         return CUDA_ERROR_INVALID_VALUE;
@@ -217,6 +220,7 @@ static CUresult find(CUmemGenericAllocationHandle handle, fake_multicast **out)
 CUresult fake_MulticastAddDevice(CUmemGenericAllocationHandle handle, CUdevice device)
 {
     FAKE_ENTER();
+    FAKE_TRY(fake_refusal("cuMulticastAddDevice"));
     fake_multicast *multicast = NULL;
     int gpu = 0;
     FAKE_TRY(find(handle, &multicast));
@@ -289,6 +293,7 @@ CUresult fake_MulticastBindMem(CUmemGenericAllocationHandle handle, size_t offse
                                size_t bytes, unsigned long long flags)
 {
     FAKE_ENTER();
+    FAKE_TRY(fake_refusal("cuMulticastBindMem"));
     fake_allocation *memory = NULL;
     FAKE_TRY(fake_allocation_find(memory_handle, &memory));
     return flags ? CUDA_ERROR_INVALID_VALUE
@@ -299,6 +304,7 @@ CUresult fake_MulticastBindAddr(CUmemGenericAllocationHandle handle, size_t offs
                                 CUdeviceptr address, size_t bytes, unsigned long long flags)
 {
     FAKE_ENTER();
+    FAKE_TRY(fake_refusal("cuMulticastBindAddr"));
     const fake_page *page = fake_mapping_at(fake_pointer(address));
     if (flags || !page || page->kind != FAKE_MAPPED)
         return CUDA_ERROR_INVALID_VALUE;

@@ -1,5 +1,6 @@
 #include "rank.h"
 
+#include <dlfcn.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -190,6 +191,21 @@ xccl_status mp_comm_create(const xccl_comm_config *config, xccl_comm **out)
     return status;
 }
 
+/* As a program does with cudaSetDevice, since NCCL's API takes the current GPU. The open device
+ * keeps the context. */
+static void select_gpu(int ordinal)
+{
+    int (*retain)(void **context, int device);
+    int (*release)(int device);
+    int (*set_current)(void *context);
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+    *(void **)&retain = dlsym(driver, "cuDevicePrimaryCtxRetain");
+    *(void **)&release = dlsym(driver, "cuDevicePrimaryCtxRelease_v2");
+    *(void **)&set_current = dlsym(driver, "cuCtxSetCurrent");
+    void *context = NULL;
+    mp_check(retain(&context, ordinal) == 0 && set_current(context) == 0 && release(ordinal) == 0);
+}
+
 static void set_up(mp_rank *rank, const mp_case *definition)
 {
     mp_test *test = &self.test;
@@ -203,6 +219,8 @@ static void set_up(mp_rank *rank, const mp_case *definition)
     mp_ok(xccl_device_open(test->backend, test->rank % devices, &test->device));
     xccl_device_close(rank->device);
     rank->device = test->device;
+    if (test->backend == XCCL_BACKEND_CUDA && test->rank % devices != 0)
+        select_gpu(test->rank % devices);
     mp_ok(xccl_stream_create(test->device, &test->stream));
     if (definition->flags & MP_NO_COMM)
         return;
