@@ -108,6 +108,10 @@ enum {
 XCCL_API xccl_status xccl_comm_lost_ranks(const xccl_comm *comm, uint32_t ways, int *ranks,
                                           int capacity, int *count);
 
+/* Whether this rank knows that `rank` is dead. As xccl_comm_lost_ranks, for the price of one rank.
+ */
+XCCL_API bool xccl_comm_is_dead(const xccl_comm *comm, int rank);
+
 /* Releases the communicator and every object made on it that is left, and waits for no peer's call.
  * Queued collectives and their replays still run to their end. If that takes over 0.4 s, it
  * returns, and a thread releases all once they have ended; their buffers, and the states in slots,

@@ -80,10 +80,11 @@ XCCL_API xccl_status xccl_plan_bind(xccl_comm *comm, xccl_plan *plan, void *send
 /* Local. This rank's runs must have ended. Takes NULL. */
 XCCL_API xccl_status xccl_plan_unbind(xccl_plan_binding *binding);
 
-/* Queues one call, on the terms of xccl/collectives.h. A message smaller than the bound one uses
- * the start of each buffer, or in place the start of the larger. Where the plan says "sum" it
- * applies `op`: XCCL_SUM, XCCL_PROD, XCCL_MAX or XCCL_MIN. A plan with pipelines or groups of
- * blocks can be wrong at some sizes only, so the first call of each size proves it again. */
+/* Queues one call, on the terms of xccl/collectives.h, except that the ranks' calls are not
+ * compared. A message smaller than the bound one uses the start of each buffer, or in place the
+ * start of the larger. Where the plan says "sum" it applies `op`: XCCL_SUM, XCCL_PROD, XCCL_MAX or
+ * XCCL_MIN. A plan with pipelines or groups of blocks can be wrong at some sizes only, so the first
+ * call of each size proves it again. */
 XCCL_API xccl_status xccl_plan_run(xccl_plan_binding *binding, size_t bytes, xccl_dtype dtype,
                                    xccl_op op, xccl_stream stream);
 

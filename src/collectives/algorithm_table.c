@@ -84,8 +84,8 @@ typedef struct choice_settings {
     int64_t switch_sums;
 } choice_settings;
 
-/* FNV-1a, without regard to case. */
-static uint64_t hash_name(const char *name)
+/* FNV-1a. */
+uint64_t xccl_algorithm_hash(const char *name)
 {
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
     for (; *name; name++)
@@ -102,7 +102,7 @@ xccl_status xccl_algorithm_table_configure(xccl_algorithm_table *table, xccl_com
         status = xccl_setting_integer("XCCL_DETERMINISTIC", &mine.deterministic);
     if (status == XCCL_OK)
         status = xccl_setting_integer("XCCL_SWITCH_SUMS", &mine.switch_sums);
-    mine.algorithm = hash_name(table->awaited);
+    mine.algorithm = xccl_algorithm_hash(table->awaited);
     choice_settings all[XCCL_MAX_RANKS];
     status = xccl_bootstrap_agree(xccl_comm_bootstrap(comm), status);
     if (status == XCCL_OK)

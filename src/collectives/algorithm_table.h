@@ -43,4 +43,7 @@ xccl_pick xccl_algorithm_table_pick(const xccl_algorithm_table *table,
                                     const xccl_builtins *builtins, const xccl_call *call);
 const char *xccl_pick_name(xccl_pick pick);
 
+/* For ranks to compare a name, without regard to case. */
+uint64_t xccl_algorithm_hash(const char *name);
+
 #endif

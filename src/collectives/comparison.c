@@ -67,15 +67,6 @@ void xccl_comparison_release(xccl_comparison *comparison)
     xccl_free(comparison->call.witnesses);
 }
 
-/* FNV-1a. Ranks need not have added their algorithms in the same order. */
-static uint32_t digest_of(const char *name)
-{
-    uint32_t digest = 2166136261u;
-    for (; *name; name++)
-        digest = (digest ^ (uint8_t)*name) * 16777619u;
-    return digest;
-}
-
 xccl_call_signature xccl_signature_of(const xccl_call *call, const xccl_call_note *note,
                                       const xccl_pick *pick)
 {
@@ -85,7 +76,8 @@ xccl_call_signature xccl_signature_of(const xccl_call *call, const xccl_call_not
                                               .op = (int8_t)note->op,
                                               .root = (int16_t)note->root}};
     if (pick && pick->added) {
-        uint32_t digest = digest_of(pick->added->name);
+        /* By name, since ranks need not have added their algorithms in the same order. */
+        uint64_t digest = xccl_algorithm_hash(pick->added->name);
         signature.call.algorithm = (uint16_t)(digest >> 8 | 0x8000);
         signature.call.blocks = (uint8_t)digest;
     } else if (pick) {

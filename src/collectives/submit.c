@@ -139,6 +139,19 @@ xccl_status xccl_collective_launch(xccl_collectives *state, const xccl_call *cal
     return conclude(state, &traced, state->calls, status);
 }
 
+/* A send that fits in the buffers waits for nobody, and so would not notice. */
+static xccl_status check_receivers(const xccl_comm *comm, const xccl_transfer *transfers,
+                                   size_t count)
+{
+    if (!(xccl_comm_get_config(comm)->flags & XCCL_COMM_TOLERATE_DEATHS))
+        return XCCL_OK;
+    for (const xccl_transfer *transfer = transfers; transfer < transfers + count; transfer++)
+        if (transfer->sends && xccl_comm_is_dead(comm, transfer->peer))
+            return xccl_fail(XCCL_PEER_FAILED, "rank %d cannot send to rank %d, which has died",
+                             xccl_comm_rank(comm), transfer->peer);
+    return XCCL_OK;
+}
+
 xccl_status xccl_collectives_transfer(xccl_collectives *state, const xccl_transfer *transfers,
                                       size_t count)
 {
@@ -149,8 +162,10 @@ xccl_status xccl_collectives_transfer(xccl_collectives *state, const xccl_transf
     status = begin(state, "send and receive", count ? transfers[0].stream : NULL, &traced);
     if (status == XCCL_OK) {
         note_transfers(state, transfers, count);
-        status = xccl_exchange_reach(&state->exchange, transfers, count, false, xccl_pipes_connect);
+        status = check_receivers(state->comm, transfers, count);
     }
+    if (status == XCCL_OK)
+        status = xccl_exchange_reach(&state->exchange, transfers, count, false, xccl_pipes_connect);
     if (status == XCCL_OK)
         status = xccl_transfers_launch(&state->exchange, transfers, count, state->exchange.batches);
     return conclude(state, &traced, state->exchange.batches, status);

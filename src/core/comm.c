@@ -81,6 +81,12 @@ xccl_status xccl_comm_fail(xccl_comm *comm, xccl_status status)
     return status;
 }
 
+bool xccl_comm_is_dead(const xccl_comm *comm, int rank)
+{
+    return comm && rank >= 0 && rank < comm->topology.size &&
+           xccl_bootstrap_has_heard(comm->bootstrap, rank, XCCL_RANK_DIED);
+}
+
 uint64_t xccl_comm_traffic(const xccl_comm *comm, xccl_transport transport)
 {
     if (!comm || !xccl_transport_name(transport))

@@ -287,6 +287,16 @@ ncclResult_t ncclCommShrink(ncclComm_t comm, int *excluded, int excluded_count, 
         status = prepare_child(__func__, comm, config, &shrink);
     if (status != XCCL_OK)
         return xccl_nccl_group_result(status);
+    /* A shrink that is refused must not pass for an answer to a failure. */
+    for (int i = 0; i < excluded_count; i++) {
+        if (excluded[i] >= 0 && excluded[i] < comm->size && excluded[i] != comm->rank)
+            continue;
+        status = xccl_fail(XCCL_INVALID_ARGUMENT,
+                           "%s: rank %d cannot exclude %d, which is not one of the other %d",
+                           __func__, comm->rank, excluded[i], comm->size - 1);
+        xccl_nccl_let_go(comm);
+        return xccl_nccl_group_result(status);
+    }
     memcpy(shrink.excluded, excluded, (size_t)excluded_count * sizeof *excluded);
     if (flags & NCCL_SHRINK_ABORT) {
         comm->is_settled = true;

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 static const uint64_t live_mark = 0x7863636c6c697665;
 static const uint64_t dead_mark = 0x7863636c64656164;
@@ -22,6 +23,7 @@ xccl_status xccl_nccl_handle_create(int rank, int size, int ordinal, xccl_nccl_c
         return xccl_fail(XCCL_NO_MEMORY, "no memory for a communicator");
     *handle = (struct ncclComm){.first_mark = live_mark,
                                 .holders = 1,
+                                .process = getpid(),
                                 .rank = rank,
                                 .size = size,
                                 .ordinal = ordinal,

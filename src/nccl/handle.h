@@ -9,6 +9,7 @@
 #include "config.h"
 
 #include <stdatomic.h>
+#include <sys/types.h>
 
 struct ncclComm {
     _Atomic uint64_t first_mark;
@@ -20,6 +21,7 @@ struct ncclComm {
     bool is_aborted;                      /* set by the thread that releases it */
     atomic_bool has_reported;             /* a call has returned the communicator's failure */
     atomic_bool is_settled; /* the program has answered that, by a revoke or a shrink */
+    pid_t process;          /* that made it */
     int rank;
     int size;
     int ordinal;

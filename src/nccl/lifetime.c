@@ -1,6 +1,8 @@
 /* Asking about a communicator, and ending it. */
 #include "group.h"
 
+#include <unistd.h>
+
 static ncclResult_t answer(const char *function, ncclComm_t comm, size_t field, int *out)
 {
     xccl_status status = xccl_nccl_require(function, "the place for the answer", out);
@@ -70,9 +72,10 @@ static xccl_status run_finalize(xccl_nccl_job *job)
 static xccl_status run_destroy(xccl_nccl_job *job)
 {
     ncclComm_t handle = job->subject;
-    while (handle->background_jobs > 0)
+    bool is_own = handle->process == getpid(); /* a forked child only drops its handle */
+    while (is_own && handle->background_jobs > 0)
         xccl_nccl_pause();
-    xccl_status status = handle->comm ? await_work(handle) : XCCL_OK;
+    xccl_status status = is_own && handle->comm ? await_work(handle) : XCCL_OK;
     job->claimed = xccl_nccl_claim(handle);
     return job->claimed && !handle->has_reported ? status : XCCL_OK;
 }

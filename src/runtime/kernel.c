@@ -78,10 +78,11 @@ xccl_status xccl_launch(xccl_kernel *kernel, const xccl_launch_config *config,
     if (!kernel || !config || !arguments)
         return xccl_fail_null(__func__, "kernel, config or arguments");
 
-    xccl_launch_config copy;
-    xccl_status status = xccl_struct_read("xccl_launch_config", config, &copy, sizeof copy);
-    if (status == XCCL_OK)
-        status = check_shape(config->blocks, config->threads);
+    xccl_launch_config refused;
+    xccl_status status =
+        config->struct_size == sizeof *config
+            ? check_shape(config->blocks, config->threads)
+            : xccl_struct_read("xccl_launch_config", config, &refused, sizeof refused);
     if (status != XCCL_OK)
         return status;
     if (config->flags & ~(uint32_t)KNOWN_FLAGS)

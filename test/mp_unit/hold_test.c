@@ -104,6 +104,10 @@ MP_CASE(a_failed_call_holds_its_stream_until_it_is_answered, .layouts = "3 2+1",
     fail_a_call(test, comm, test->parameter % 2, step);
     mp_check(nccl_state_after(comm, ncclSuccess) != ncclInProgress);
     mp_check(strstr(ncclGetLastError(comm), "allreduce of 100 int32"));
+    ncclComm_t none = NULL;
+    nccl_fails(ncclCommShrink(comm, (int[]){99}, 1, &none, NULL, NCCL_SHRINK_ABORT),
+               ncclInvalidArgument, "exclude 99");
+    mp_check(nccl_state_after(comm, ncclInProgress) != ncclSuccess);
     check_not_taken(step);
     mp_barrier();
 

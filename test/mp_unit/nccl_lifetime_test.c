@@ -322,3 +322,21 @@ MP_CASE(other_communicators_keep_their_deadline, .layouts = "1",
     mp_check(xccl_comm_get_config(native)->timeout_seconds == 600);
     nccl_ok(ncclCommDestroy(comm));
 }
+
+MP_CASE(a_forked_child_may_only_destroy, .layouts = "2",
+        .needs = MP_NEEDS_HOST_BACKEND | MP_NEEDS_PROCESSES, .flags = MP_NO_COMM)
+{
+    ncclComm_t comm = nccl_join(test);
+    int32_t *buffer = nccl_series(1, 0, 0);
+    pid_t child = fork();
+    mp_check(child >= 0);
+    if (child == 0)
+        _exit(ncclAllReduce(buffer, buffer, 1, ncclInt32, ncclSum, comm, NULL) !=
+                  ncclInvalidUsage ||
+              ncclCommDestroy(comm) != ncclSuccess);
+    int how = -1;
+    mp_equal(waitpid(child, &how, 0), child);
+    mp_equal(how, 0);
+    nccl_exercise(test, comm, test->rank, test->size);
+    nccl_ok(ncclCommDestroy(comm));
+}

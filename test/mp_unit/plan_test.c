@@ -359,17 +359,18 @@ MP_CASE(a_wrong_plan_is_not_bound, .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOU
 }
 
 /* The first half and the last two quarters make a whole, unless a chunk has 4n + 2 units. */
-MP_CASE(a_size_at_which_a_plan_is_wrong_is_refused, .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)
-{
-    // clang-format off
+// clang-format off
 #define SUM_PART(part, parts) STEP(rres, ON(memory, 0) ",'tbg_info':{'tb_id':" #part ",'tbg_size':" #parts "}" \
     FROM_TO(OWN(i, "@") "," PEER_INPUT("@"), OWN(i, "@") "," PEER_INPUT("@")))
-    static const plan_template text = {SIMPLE, {MEET SUM_PART(0, 2) SUM_PART(2, 4) SUM_PART(3, 4) MEET}};
-    // clang-format on
+static const plan_template in_parts = {SIMPLE, {MEET SUM_PART(0, 2) SUM_PART(2, 4) SUM_PART(3, 4) MEET}};
+// clang-format on
+
+MP_CASE(a_size_at_which_a_plan_is_wrong_is_refused, .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)
+{
     static const size_t units[] = {8, 6, 4, 6, 2, 4, 7};
     uint8_t *buffer = mp_buffer(256);
     xccl_plan_binding *binding = NULL;
-    mp_ok(xccl_plan_bind(test->comm, load(&text), buffer, buffer, 256, &binding));
+    mp_ok(xccl_plan_bind(test->comm, load(&in_parts), buffer, buffer, 256, &binding));
     for (int round = 0; round < (int)MP_COUNT(units); round++) {
         size_t bytes = 32 * units[round];
         mp_copy(buffer, values(XCCL_UINT32, test->rank, 1, bytes, round), bytes);
@@ -384,6 +385,27 @@ MP_CASE(a_size_at_which_a_plan_is_wrong_is_refused, .flags = MP_PRIMITIVES_ONLY 
     }
     mp_barrier();
     mp_ok(xccl_plan_unbind(binding));
+}
+
+MP_CASE(a_registered_plan_leaves_the_sizes_at_which_it_is_wrong,
+        .flags = MP_FRESH | MP_LISTED_LAYOUTS)
+{
+    uint8_t *buffer = mp_buffer(256);
+    mp_ok(xccl_plan_register(test->comm, load(&in_parts), NULL, 0, 256));
+    for (size_t units = 8; units > 1; units--) {
+        size_t bytes = 32 * units;
+        xccl_call call = {sizeof call,        XCCL_ALLREDUCE,        XCCL_UINT32,
+                          XCCL_SUM,           .send = buffer,        .recv = buffer,
+                          .count = bytes / 4, .stream = test->stream};
+        const char *name = NULL;
+        mp_ok(xccl_algorithm_for(test->comm, &call, &name));
+        if (units % 2 == 0)
+            mp_equal(strcmp(name, "sample") == 0, units % 4 == 0);
+        mp_copy(buffer, values(XCCL_UINT32, test->rank, 1, bytes, (int)units), bytes);
+        mp_ok(xccl_submit(test->comm, &call));
+        mp_ok(xccl_comm_synchronize(test->comm, test->stream));
+        mp_same(buffer, values(XCCL_UINT32, 0, 2, bytes, (int)units), bytes);
+    }
 }
 
 MP_CASE(a_failed_peer_ends_the_wait, .parameters = 2,

@@ -195,6 +195,17 @@ static void last_receive(void)
     go_on_until_it_is_needed();
 }
 
+static void late_send(void)
+{
+    if (rank != 1)
+        pass(0, VICTIM, 1);
+    if (rank == VICTIM)
+        vanish();
+    await_vanishing();
+    fails_for(VICTIM, rank == 0 ? ncclSend(series(1, 0, 0), 1, ncclInt32, VICTIM, comm, stream)
+                                : ncclSuccess);
+}
+
 /* It may be gone before a slow rank has returned from the creation. */
 static void no_call(void)
 {
@@ -329,6 +340,7 @@ static const struct {
     {"late_receive", late_receive, 0},
     {"long_send", long_send, 0},
     {"last_receive", last_receive, 0},
+    {"late_send", late_send, 0},
     {"no_call", no_call, 0},
     {"last_sum", last_sum, 0},
     {"pair_sum", pair_sum, 0},

@@ -15,7 +15,7 @@ for hosts in 1 2 3; do
 done
 for hosts in 1 2; do
     vanishes late_receive kill $hosts
-    for scenario in last_receive no_call split exit_at_once abort_and_exit abort_within_exit; do
+    for scenario in last_receive late_send no_call split exit_at_once abort_and_exit abort_within_exit; do
         vanishes $scenario exit $hosts
     done
     if [[ $XCCL_BACKEND == host ]]; then

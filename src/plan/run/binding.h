@@ -90,6 +90,11 @@ xccl_status xccl_plan_prove(const xccl_plan *plan, size_t bytes, int *sources);
 xccl_status xccl_binding_prove(xccl_plan_binding *binding, size_t bytes);
 void xccl_binding_forget_proofs(xccl_plan_binding *binding);
 
+/* register.c */
+
+/* If XCCL_ALGORITHM waits for a plan of this name, which will not be added, the table chooses. */
+void xccl_plan_pass_over(xccl_comm *comm, const char *name);
+
 /* grid.c */
 
 /* Loads the kernels and sizes the grid, or says why the plan cannot run here. All ranks call it. */

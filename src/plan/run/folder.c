@@ -39,7 +39,10 @@ static xccl_status register_file(xccl_comm *comm, const char *folder, char *name
                      "%s is not used: %s", path, xccl_last_error());
         else if (status != XCCL_OK)
             xccl_fail(status, "%s: %s", path, xccl_last_error());
-        status = status == XCCL_UNSUPPORTED ? XCCL_OK : status;
+        if (status == XCCL_UNSUPPORTED) {
+            xccl_plan_pass_over(comm, name);
+            status = XCCL_OK;
+        }
     }
     xccl_plan_destroy(plan);
     return status;

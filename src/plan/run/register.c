@@ -2,6 +2,7 @@
 #include "binding.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 extern const xccl_kernel_code xccl_plan_stage;
 
@@ -13,7 +14,8 @@ typedef struct row {
     int root;
     size_t min_bytes;
     size_t max_bytes;
-    uint8_t *staging[2]; /* by buffer; in place, only the larger */
+    size_t unproved_bytes; /* the latest size that was left to other algorithms, or 0 */
+    uint8_t *staging[2];   /* by buffer; in place, only the larger */
     xccl_kernel *stage;
     uint32_t most_blocks; /* of that kernel */
 } row;
@@ -25,9 +27,20 @@ static size_t message_bytes(const row *self, const xccl_call *call)
            (per_rank ? (size_t)self->binding->plan->info.ranks : 1);
 }
 
+static bool is_proved(row *self, size_t bytes)
+{
+    if (bytes == self->unproved_bytes)
+        return false;
+    if (xccl_binding_prove(self->binding, bytes) == XCCL_OK)
+        return true;
+    xccl_log(XCCL_LOG_WARN, "another algorithm takes this size: %s", xccl_last_error());
+    self->unproved_bytes = bytes;
+    return false;
+}
+
 static bool accepts(void *state, const xccl_call *call)
 {
-    const row *self = state;
+    row *self = state;
     const xccl_plan *plan = self->binding->plan;
     size_t bytes = message_bytes(self, call);
     bool reduces_alike =
@@ -35,7 +48,8 @@ static bool accepts(void *state, const xccl_call *call)
     return call->collective == self->collective && bytes >= self->min_bytes &&
            bytes <= self->max_bytes && bytes % plan->info.step_bytes == 0 && reduces_alike &&
            xccl_dtype_size(call->dtype) <= plan->traits.grain &&
-           (self->collective != XCCL_BROADCAST || call->root == self->root);
+           (self->collective != XCCL_BROADCAST || call->root == self->root) &&
+           is_proved(self, bytes);
 }
 
 static uint8_t *staged(const row *self, const xccl_plan *plan, int32_t rank, uint8_t buffer,
@@ -161,6 +175,18 @@ static xccl_status add_row(row *self, xccl_comm *comm, xccl_plan *plan, const ch
     return status == XCCL_OK ? xccl_algorithm_add(comm, &algorithm) : status;
 }
 
+void xccl_plan_pass_over(xccl_comm *comm, const char *name)
+{
+    char wanted[XCCL_SETTING_CAPACITY];
+    if (xccl_setting_text("XCCL_ALGORITHM", wanted, sizeof wanted) != XCCL_OK ||
+        strcasecmp(wanted, name) != 0)
+        return;
+    for (size_t i = 0; xccl_algorithm_at(comm, i); i++)
+        if (strcasecmp(xccl_algorithm_at(comm, i), name) == 0)
+            return;
+    (void)xccl_algorithm_force(comm, NULL);
+}
+
 xccl_status xccl_plan_register(xccl_comm *comm, xccl_plan *plan, const char *name, size_t min_bytes,
                                size_t max_bytes)
 {
@@ -186,6 +212,8 @@ xccl_status xccl_plan_register(xccl_comm *comm, xccl_plan *plan, const char *nam
                                    "plans, names, size ranges or values of XCCL_DETERMINISTIC");
     if (status == XCCL_OK && !deterministic)
         status = add_row(self, comm, plan, name, min_bytes, max_bytes);
+    if (status == XCCL_OK && deterministic)
+        xccl_plan_pass_over(comm, name);
     if (status != XCCL_OK || deterministic) {
         xccl_plan_unbind(self->binding);
         release(self);
