@@ -80,7 +80,9 @@ def catch(rank: int, folder: Path) -> None:
     sys.exit("the sum did not fail")
 
 
-def run(body: Callable[[int, Path], None], size: int, folder: Path, seconds: int) -> list[int | None]:
+def run(
+    body: Callable[[int, Path], None], size: int, folder: Path, seconds: int
+) -> list[int | None]:
     """The exit codes of the ranks, `seconds` after the last has died; None for one that lived."""
     context = torch.multiprocessing.get_context("spawn")
     ranks: list[BaseProcess] = [

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-
 static uint64_t digest_of(const char *text)
 {
     uint64_t digest = 0;

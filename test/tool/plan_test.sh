@@ -50,9 +50,9 @@ check "a folder for other ranks is passed over" ends 0 'every result was checked
     env XCCL_PLANS="$own" "$xccl" perf allreduce --ranks 3 --sizes 4K "${brief[@]}"
 named=(env XCCL_PLANS="$(dirname "${BASH_SOURCE[0]}")/../../examples/plans" XCCL_ALGORITHM=allreduce_direct)
 check "XCCL_ALGORITHM may name a plan for another number of ranks" \
-    ends 0 '"wrong":0' "${named[@]}" "$xccl" perf allreduce --ranks 3 --sizes 4K "${brief[@]}"
+    ends 0 'every result was checked' "${named[@]}" "$xccl" perf allreduce --ranks 3 --sizes 4K "${brief[@]}"
 check "XCCL_DETERMINISTIC overrules a plan that XCCL_ALGORITHM names" \
-    ends 0 '"wrong":0' "${named[@]}" XCCL_DETERMINISTIC=1 "$xccl" perf allreduce --sizes 4K "${brief[@]}"
+    ends 0 'every result was checked' "${named[@]}" XCCL_DETERMINISTIC=1 "$xccl" perf allreduce --sizes 4K "${brief[@]}"
 check "a wrong plan in a folder is an error" ends 1 'racy.json.*race' \
     env XCCL_PLANS="$scratch/wrong" "$xccl" perf allreduce --sizes 4K
 # shellcheck disable=SC2016
