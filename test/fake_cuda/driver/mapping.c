@@ -5,6 +5,7 @@
 #include "refusal.h"
 
 #include <string.h>
+#include <unistd.h>
 
 CUresult fake_MemAddressReserve(CUdeviceptr *out, size_t bytes, size_t alignment, CUdeviceptr hint,
                                 unsigned long long flags)
@@ -142,12 +143,17 @@ CUresult fake_MemGetAddressRange(CUdeviceptr *base, size_t *bytes, CUdeviceptr a
     return CUDA_SUCCESS;
 }
 
-/* The fake GPUs have no GPUDirect RDMA. */
+/* The descriptor is good only for the fake RDMA card, which moves the data by cuMemcpy. */
 CUresult fake_MemGetHandleForAddressRange(void *out, CUdeviceptr address, size_t bytes,
                                           CUmemRangeHandleType type, unsigned long long flags)
 {
-    (void)out, (void)address, (void)bytes, (void)type, (void)flags;
-    return CUDA_ERROR_NOT_SUPPORTED;
+    FAKE_ENTER();
+    const fake_page *page = fake_mapping_at(fake_pointer(address));
+    if (flags || type != CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD || !page || bytes == 0 ||
+        (address | bytes) % (unsigned)getpagesize())
+        return CUDA_ERROR_INVALID_VALUE;
+    *(int *)out = dup(page->allocation->descriptor);
+    return *(int *)out < 0 ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
 }
 
 typedef struct facts {

@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# The cuda backend on each machine of scripts/with-fake-gpus.
+set -uo pipefail
+FAKE_GPUS_BUILD=$(realpath -- "${1:?usage: machines_test.sh BUILD_FOLDER}")
+cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
+source test/tally.sh
+
+bin=$FAKE_GPUS_BUILD/bin
+if [[ ! -e $FAKE_GPUS_BUILD/lib/fake-gpus/libcuda.so.1 ]]; then
+    skip "fake GPUs" "needs a build by GCC for x86-64, with the CUDA Toolkit 12.1 or later"
+    totals
+    exit
+fi
+export FAKE_GPUS_BUILD FAKE_GPUS_SMS=2 # a call's time grows with its blocks
+
+# cases MACHINE LAYOUTS ARGUMENT...
+cases() {
+    tally "$1, ranks $2" scripts/with-fake-gpus "$1" "$bin/xccl_mp_unit" --jobs 2 --ranks "${@:2}"
+}
+
+for machine in nvswitch pcie pairs isolated broken-p2p rack; do
+    tally "$machine, the driver's rules" scripts/with-fake-gpus $machine "$bin/xccl_driver_rules"
+done
+tally "nvswitch, the runtime" scripts/with-fake-gpus nvswitch "$bin/xccl_unit" \
+    runtime_launch runtime_memory runtime_share
+
+results=(collective_result.many_ranks)
+collectives=("${results[@]}" 'collective_algorithm.*' 'collective_small.*' 'machine.*'
+    collective_graph.ranks_need_not_all_capture)
+windows=('window.*' 'switch.*')
+failures=('abort.*' 'collective_failure.*' 'hold.*')
+channels=('channel.*' 'mesh.*' 'pipe.*' 'signal.*' port_channel.ping_pong transfer.many_ranks
+    alltoallv.many_ranks)
+
+cases nvswitch 3 "${collectives[@]}" "${windows[@]}" "${failures[@]}" "${channels[@]}" \
+    'multicast.*' 'ib_gpu.*' 'nccl_*' collective_window.views_differ_by_rank
+cases nvswitch 8 "${results[@]}"
+cases nvswitch 4 --threads "${results[@]}" "${windows[@]}"
+
+# Channels need atomics on a peer's memory.
+cases pcie 2 "${collectives[@]}" "${windows[@]}" "${failures[@]}" --skip switch.loads_and_updates
+
+# GPUs that cannot map each other must pass for different hosts.
+cases pairs 2+2 "${results[@]}"
+cases isolated 1+1 "${results[@]}"
+cases broken-p2p 1+1 "${results[@]}"
+cases rack 4+4 "${results[@]}"
+totals
