@@ -59,8 +59,9 @@ static size_t own_count(const mp_test *test)
     return test->rank == test->size - 1 ? COUNT / 2 : COUNT;
 }
 
-/* On the host backend NCCL's API has no graphs, and the call itself says that it has failed. */
-static void fail_a_call(const mp_test *test, ncclComm_t comm, bool in_graph, next_step step)
+/* On the host backend NCCL's API has no graphs, and the call itself says that it has failed. So
+ * does a late rank's call on a GPU. Returns whether the step was queued. */
+static bool fail_a_call(const mp_test *test, ncclComm_t comm, bool in_graph, next_step step)
 {
     bool on_gpu = test->backend == XCCL_BACKEND_CUDA;
     bool replayed = in_graph && on_gpu;
@@ -79,6 +80,7 @@ static void fail_a_call(const mp_test *test, ncclComm_t comm, bool in_graph, nex
         mp_barrier();
         mp_ok(xccl_graph_launch(graph, test->stream));
     }
+    return result == ncclSuccess;
 }
 
 static void shrink(const mp_test *test, ncclComm_t comm, int flags)
@@ -101,7 +103,7 @@ MP_CASE(a_failed_call_holds_its_stream_until_it_is_answered, .layouts = "3 2+1",
     int answer = test->parameter / 2;
     ncclComm_t comm = nccl_join(test);
     next_step step = prepare_step();
-    fail_a_call(test, comm, test->parameter % 2, step);
+    bool queued = fail_a_call(test, comm, test->parameter % 2, step);
     mp_check(nccl_state_after(comm, ncclSuccess) != ncclInProgress);
     mp_check(strstr(ncclGetLastError(comm), "allreduce of 100 int32"));
     ncclComm_t none = NULL;
@@ -117,7 +119,8 @@ MP_CASE(a_failed_call_holds_its_stream_until_it_is_answered, .layouts = "3 2+1",
         shrink(test, comm, answer == SHRINK ? NCCL_SHRINK_DEFAULT : NCCL_SHRINK_ABORT);
     else
         nccl_ok(answer == ABORT ? ncclCommAbort(comm) : ncclCommDestroy(comm));
-    check_taken_on_a_gpu(test, step);
+    if (queued)
+        check_taken_on_a_gpu(test, step);
     if (answer != ABORT && answer != DESTROY) {
         nccl_ok(nccl_state_after(comm, ncclInProgress));
         nccl_ok(ncclCommDestroy(comm));
