@@ -193,7 +193,7 @@ static void end_thread(fake_block *block)
     xccl_launch_handle launch = block->task->launch;
     block->holds |= launch.holding && fake_load_word(&launch.holding->failed);
     if (block->whole.members == 1) {
-        while (block->holds && !fake_load_word(&launch.holding->status->released))
+        while (launch.holding && block->holds && !fake_load_word(&launch.holding->status->released))
             fake_pause();
         if (launch.ended)
             fake_add(launch.ended, 1);

@@ -10,7 +10,7 @@ CUresult fake_capture_record(CUstream stream, CUevent event);
 CUresult fake_capture_wait(CUstream stream, CUevent event);
 
 /* Makes the capture end in failure, and returns `result`. */
-CUresult fake_capture_spoil(struct fake_capture *capture, CUresult result);
+CUresult fake_capture_spoil(struct fake_capture *spoiled, CUresult result);
 
 /* For a call that cannot be made while this stream captures. */
 CUresult fake_capture_forbid(CUstream stream);

@@ -63,13 +63,13 @@ bool fake_copy_advance(const fake_task *task)
         task->context->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
         return true;
     }
-    if (task->kind == FAKE_AWAIT) {
+    if (!task->to) {
         uint64_t seen = __atomic_load_n((const uint64_t *)task->from, __ATOMIC_ACQUIRE);
         return (int64_t)(seen - task->value) >= 0;
     }
-    if (!task->to || is_lost(task))
+    if (is_lost(task))
         return true;
-    if (task->kind == FAKE_COPY)
+    if (task->from)
         memmove(task->to, task->data ? task->data : task->from, task->bytes);
     else if (task->kind == FAKE_FILL)
         fill(task->to, (uint8_t)task->value, task->bytes);
