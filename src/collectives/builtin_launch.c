@@ -125,8 +125,9 @@ xccl_status xccl_builtins_launch(xccl_builtins *builtins, xccl_builtin builtin, 
     arguments->group_shift = geometry.group_shift;
     arguments->regular = is_regular(builtin, &arguments->flow, &geometry, ranks);
     bool packets = builtin == XCCL_ONE_SHOT || builtin == XCCL_TWO_SHOT;
-    if (builtins->machine.gpu && packets && geometry.threads < MOST_THREADS)
-        geometry.threads += WARP; /* which has no data, and compares the call */
+    /* Threads without data compare the call. A lone CPU thread does better to do both. */
+    if (packets && geometry.threads > 1 && geometry.threads < MOST_THREADS)
+        geometry.threads += builtins->machine.gpu ? WARP : arguments->regular ? 2 : 0;
     xccl_launch_config config = {
         .struct_size = sizeof config,
         .blocks = geometry.blocks,

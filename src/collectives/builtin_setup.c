@@ -117,8 +117,9 @@ xccl_status xccl_builtins_create(xccl_comm *comm, xccl_builtins *builtins)
         return XCCL_OK;
     status = create_scratch(builtins);
     if (status == XCCL_OK)
-        status = xccl_mailbox_create(comm, builtins->capacity.blocks, builtins->capacity.words,
-                                     &builtins->mailbox);
+        status =
+            xccl_mailbox_create(comm, builtins->capacity.blocks,
+                                builtins->capacity.words + XCCL_SIGNATURE_ROOM, &builtins->mailbox);
     if (status == XCCL_OK)
         status = xccl_mailbox_get_handle(builtins->mailbox, &builtins->arguments.mailbox);
     return status;

@@ -27,7 +27,6 @@ static void release(void *pointer)
 {
     xccl_collectives *state = pointer;
     xccl_algorithm_table_release(&state->table);
-    xccl_comparison_release(&state->comparison);
     xccl_network_release(&state->network);
     xccl_exchange_release(&state->exchange);
     xccl_builtins_release(&state->builtins);
@@ -64,7 +63,7 @@ xccl_status xccl_collectives_attach(xccl_comm *comm)
     if (status == XCCL_OK && xccl_comm_topology(comm)->hosts > 1)
         status = xccl_network_create(&state->builtins, &state->network);
     if (status == XCCL_OK)
-        status = xccl_comparison_create(comm, &state->comparison);
+        status = xccl_comparison_configure(comm, &state->compares_first);
     if (status == XCCL_OK)
         status = xccl_comm_set_slot(comm, &slot_key, state, release);
     if (status != XCCL_OK)

@@ -16,7 +16,7 @@ typedef struct xccl_collectives {
     xccl_algorithm_table table;
     xccl_builtins builtins;
     xccl_exchange exchange;
-    xccl_comparison comparison;
+    bool compares_first;
     xccl_network network; /* zero on one host */
 } xccl_collectives;
 

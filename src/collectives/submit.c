@@ -68,14 +68,13 @@ static xccl_status introduce(xccl_collectives *state, const xccl_call *call, con
     xccl_call_note note = xccl_note_of(call, ++state->calls);
     note.algorithm = pick ? xccl_pick_name(*pick) : NULL;
     xccl_comm_note_call(state->comm, &note);
-    *compared = state->comparison.call;
-    compared->signature = xccl_signature_of(call, &note, pick);
-    if ((compares_itself && !state->comparison.comes_first) || xccl_comm_size(state->comm) == 1)
+    *compared = (xccl_signed_call){xccl_signature_of(call, &note, pick), .is_due = true};
+    if ((compares_itself && !state->compares_first) || xccl_comm_size(state->comm) == 1)
         return XCCL_OK;
     xccl_status status =
         spans_hosts(state) ? xccl_network_compare(&state->network, call, compared, state->calls)
                            : xccl_builtins_compare(&state->builtins, call, compared, state->calls);
-    compared->peers = 0;
+    compared->is_due = false;
     return status;
 }
 

@@ -26,7 +26,7 @@ static void offer_mailbox(const xccl_exchange *exchange, xccl_alltoallv_argument
     xccl_mailbox_get_handle(exchange->mailbox, &arguments->mailbox);
     /* One word holds the note. */
     uint32_t words =
-        (uint32_t)xccl_min(arguments->mailbox.words - 1,
+        (uint32_t)xccl_min(arguments->mailbox.words - XCCL_SIGNATURE_ROOM - 1,
                            (blocks < arguments->lanes ? 2 : 1) * (uint64_t)QUICK_LANE_WORDS);
     arguments->quick_words = words / XCCL_QUICK_RUN * XCCL_QUICK_RUN;
     arguments->quick_blocks = arguments->quick_words ? blocks : 0;

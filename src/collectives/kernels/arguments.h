@@ -42,20 +42,12 @@ typedef struct xccl_scratch {
     uint64_t slot; /* bytes in an inbox or outbox */
 } xccl_scratch;
 
-/* Where this rank tells a peer of its host what it calls, and hears the same. Device memory. */
-typedef struct __attribute__((aligned(16))) xccl_witness {
-    void *to; /* two packets, in the first half of a mailbox */
-    const void *from;
-    uint32_t flag; /* of the next call; its parity picks the half */
-    int32_t rank;
-} xccl_witness;
+/* The last words of the mailbox carry no data, but the call's signature. A whole cache line. */
+enum { XCCL_SIGNATURE_ROOM = 8 };
 
 typedef struct xccl_signed_call {
-    xccl_context *context;
-    xccl_witness *witnesses; /* [peers] */
-    uint32_t peers;          /* 0 in a call that has been compared already */
-    uint32_t half;           /* packets from one half of the mailbox to the other */
     xccl_call_signature signature;
+    bool is_due; /* false where a kernel ahead has compared it */
 } xccl_signed_call;
 
 typedef struct xccl_arguments {
@@ -64,12 +56,12 @@ typedef struct xccl_arguments {
     uint64_t step;        /* of which this many in each round or step */
     uint32_t group_shift; /* 2^this many threads copy to or from one peer */
     bool regular;         /* window.c may take its straight path; ranks need not agree on it */
+    xccl_signed_call compared;
     xccl_arithmetic arithmetic;
     xccl_scratch scratch;
     const xccl_window_table *windows;
     xccl_window_place places[2]; /* of send and recv */
     uint64_t shape;              /* ranks that differ in it do not touch each other's windows */
-    xccl_signed_call compared;
     uint64_t call;
     char label[16];
     xccl_mailbox_handle mailbox;

@@ -3,9 +3,8 @@
 
 XCCL_INLINE void compare(const xccl_arguments *call, xccl_team team)
 {
-    bool healthy = !xccl_failed(call->compared.context);
-    announce_call(&call->compared, team);
-    conclude(call, healthy, verify_call(&call->compared, team));
+    xccl_round round = begin_comparison(&call->compared, &call->mailbox, team);
+    conclude(call, round.ok, end_comparison(&call->compared, round, true, team));
 }
 
 XCCL_KERNEL(xccl_compare_calls, xccl_arguments, compare);

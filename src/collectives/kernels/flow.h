@@ -27,10 +27,22 @@ XCCL_INLINE xccl_span span_of_block(const xccl_arguments *call, xccl_team team)
     return span;
 }
 
+XCCL_INLINE uint32_t data_words(const xccl_arguments *call)
+{
+    return call->mailbox.words - XCCL_SIGNATURE_ROOM;
+}
+
+/* A packet kernel's witnesses begin with the threads that have no data, if there are any. */
+XCCL_INLINE uint32_t packet_witness(const xccl_arguments *call, xccl_team team)
+{
+    uint32_t spare = (uint32_t)call->step / 8 < team.threads ? (uint32_t)call->step / 8 : 0;
+    return team.thread >= spare ? team.thread - spare : team.thread + (team.threads - spare);
+}
+
 /* The hops of two_shot share a round, and each has half of its words. */
 XCCL_INLINE uint32_t second_hop(const xccl_arguments *call, uint32_t index)
 {
-    return call->mailbox.words / 2 + index;
+    return data_words(call) / 2 + index;
 }
 
 XCCL_INLINE xccl_reduction reduction_of(const xccl_arguments *call)
@@ -71,20 +83,13 @@ XCCL_INLINE void conclude(const xccl_arguments *call, bool healthy, bool ok)
         xccl_blame(call->mailbox.context, call->label, call->call);
 }
 
-/* Verifies the call in its first round, between the sends and the receives. */
-XCCL_INLINE void verify_in_round(const xccl_arguments *call, xccl_round *round, xccl_team team)
-{
-    if (!verify_call(&call->compared, team))
-        round->ok = false;
-}
-
 /* xccl_window_share, with the comparison of the call in the same trip. */
 XCCL_INLINE bool share_buffers(const xccl_arguments *call, xccl_round *round,
                                xccl_window_peers *peers, xccl_team team)
 {
-    announce_call(&call->compared, team);
+    announce_call(&call->compared, round, from_last_thread(team), team);
     xccl_window_offer(round, call->windows, call->places, call->shape, peers, team);
-    verify_in_round(call, round, team);
+    verify_call(&call->compared, round, from_last_thread(team), team);
     return xccl_window_accept(round, peers, team);
 }
 

@@ -39,15 +39,15 @@ XCCL_INLINE void one_shot(const xccl_arguments *call, xccl_reduction reduction, 
     xccl_round round = xccl_round_open(&call->mailbox, team);
     bool healthy = round.ok;
     uint64_t left = healthy ? span_of_block(call, team).bytes : 0;
-    announce_call(&call->compared, team);
+    announce_call(&call->compared, &round, packet_witness(call, team), team);
     do {
         uint32_t bytes = (uint32_t)xccl_min(left, call->step);
         for (packet_lane lane = first; 8 * lane.index < bytes; lane = next_lane(lane, team))
             send_word(lane, &round);
         if (first.offset == 8 * (uint64_t)team.thread) /* block 0's first round */
-            verify_in_round(call, &round, team);
+            verify_call(&call->compared, &round, packet_witness(call, team), team);
         if (call->flow.sources >= 0 || call->flow.sinks >= 0) /* or a root would run ahead */
-            xccl_round_meet(&round, call->mailbox.words - 1, team);
+            xccl_round_meet(&round, data_words(call) - 1, team);
         for (packet_lane lane = first; 8 * lane.index < bytes; lane = next_lane(lane, team))
             receive_word(lane, &round);
         first.offset += bytes;

@@ -100,17 +100,17 @@ XCCL_INLINE void pipeline(const xccl_arguments *call, xccl_reduction reduction, 
     pipeline_lists *lists = (pipeline_lists *)xccl_shared_memory(team);
     /* After a failed barrier a late peer may still be reading the half that would be written. */
     bool failed = xccl_failed(mesh->context);
+    xccl_round round = {&call->mailbox, 0, 0, true};
     if (compares)
-        announce_call(&call->compared, team);
+        round = begin_comparison(&call->compared, &call->mailbox, team);
     pipeline_turn turn = first_turn(call, team);
     XCCL_NO_UNROLL
     for (int32_t peer = (int32_t)team.thread; peer < mesh->size; peer += (int32_t)team.threads)
         lists->scratch[peer] = mesh->to[peer].remote;
     list_ends(call, reduction, turn, lists, team);
     bool healthy = xccl_block_all(!failed, team);
-    conclude(call, healthy,
-             healthy && take_turns(call, reduction, turn, lists, team) &&
-                 (!compares || verify_call(&call->compared, team)));
+    bool ok = healthy && take_turns(call, reduction, turn, lists, team);
+    conclude(call, healthy, compares ? end_comparison(&call->compared, round, ok, team) : ok);
 }
 
 #endif

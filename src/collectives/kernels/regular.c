@@ -40,7 +40,6 @@ XCCL_INLINE void finish_words(const xccl_arguments *call, xccl_reduction reducti
                               uint64_t *words)
 {
     const xccl_flow *flow = &call->flow;
-    xccl_round_receive_each(round, ranks, index, words);
     if (reduces(reduction))
         words[0] = reduce_each(reduction, words, ranks);
     if (hops == 2) {
@@ -54,28 +53,55 @@ XCCL_INLINE void finish_words(const xccl_arguments *call, xccl_reduction reducti
                                             offset)) = words[rank];
 }
 
-/* Takes at most `rounds`, a constant. */
+XCCL_INLINE bool are_all(const uint64_t *words, int32_t ranks, uint64_t word)
+{
+    uint64_t difference = 0;
+    XCCL_UNROLL
+    for (int32_t rank = 0; rank < ranks; rank++)
+        difference |= words[rank] ^ word;
+    return difference == 0;
+}
+
+/* Takes at most `rounds`, a constant. Where the block has threads without data, two of those carry
+ * the signature through the same instructions as the others carry data, which costs no time. */
 XCCL_INLINE void exchange(const xccl_arguments *call, xccl_reduction reduction, int32_t hops,
                           int32_t ranks, int32_t rounds, xccl_team team)
 {
     uint32_t begin = team.block * (uint32_t)call->span;
     uint32_t end = (uint32_t)xccl_min(begin + (uint32_t)call->span, (uint32_t)call->flow.shard);
-    /* A warp beyond the step moves no data, and so compares the call in no one's way. */
-    uint32_t mine = 8 * team.thread < (uint32_t)call->step ? 8 * team.thread : end;
+    uint32_t movers = (uint32_t)call->step / 8;
+    uint32_t mine = team.thread < movers ? 8 * team.thread : end;
     /* The input is loaded before the round is opened, so that the loads overlap. */
     uint64_t words[XCCL_BATCH];
     load_words(&call->flow, hops, ranks, begin + mine, end, words);
     xccl_round round = xccl_round_open(&call->mailbox, team);
     bool healthy = round.ok;
-    announce_call(&call->compared, team);
+
+    bool is_full = movers == team.threads;
+    bool signs = call->compared.is_due && team.block == 0 && team.thread >= movers &&
+                 team.thread < movers + 2;
+    uint64_t signature = signature_word(&call->compared, team.thread - movers);
+    uint32_t index = signs ? signature_index(&round, team.thread - movers) : team.thread;
+    XCCL_UNROLL
+    for (int32_t rank = 0; rank < ranks; rank++)
+        words[rank] = signs ? signature : words[rank];
+
     XCCL_UNROLL
     for (int32_t done = 1; done <= rounds; done++) {
-        if (begin + mine < end)
-            send_words(&call->flow, hops, ranks, &round, team.thread, words);
-        if (done == 1)
-            verify_in_round(call, &round, team);
-        if (begin + mine < end && healthy)
-            finish_words(call, reduction, hops, ranks, &round, begin + mine, team.thread, words);
+        bool works = healthy && (begin + mine < end || (signs && done == 1));
+        if (works)
+            send_words(&call->flow, hops, ranks, &round, index, words);
+        if (is_full && done == 1) {
+            announce_call(&call->compared, &round, team.thread, team);
+            verify_call(&call->compared, &round, team.thread, team);
+        }
+        if (works) {
+            xccl_round_receive_each(&round, ranks, index, words);
+            if (signs)
+                insist_on(are_all(words, ranks, signature), &call->compared, &round);
+            else
+                finish_words(call, reduction, hops, ranks, &round, begin + mine, index, words);
+        }
         begin += (uint32_t)call->step;
         if (done < rounds)
             load_words(&call->flow, hops, ranks, begin + mine, end, words);

@@ -189,7 +189,7 @@ XCCL_INLINE void regular_pipeline(const xccl_arguments *call, xccl_reduction red
     bool loads = reduces(reduction) ? !own : !self.idle && (own || !gathers);
     xccl_held held = xccl_hold(input_at(&call->flow, self.peer, (int64_t)self.begin),
                                loads ? piece_at(call, &self, 0) : 0, XCCL_READ_ONCE, self.group);
-    announce_call(&call->compared, team);
+    xccl_round round = begin_comparison(&call->compared, &call->mailbox, team);
     if (!xccl_block_all(!failed, team)) {
         conclude(call, false, false);
         return;
@@ -199,7 +199,7 @@ XCCL_INLINE void regular_pipeline(const xccl_arguments *call, xccl_reduction red
               : mesh->size == 8     ? reduce_turns(call, reduction, 8, &self, held, team)
               : mesh->size == 4     ? reduce_turns(call, reduction, 4, &self, held, team)
                                     : reduce_turns(call, reduction, 2, &self, held, team);
-    conclude(call, true, ok && verify_call(&call->compared, team));
+    conclude(call, true, end_comparison(&call->compared, round, ok, team));
 }
 
 XCCL_SUM_VARIANTS(xccl_regular_pipeline, regular_pipeline);

@@ -16,13 +16,13 @@ XCCL_INLINE void two_shot(const xccl_arguments *call, xccl_reduction reduction, 
     xccl_round round = xccl_round_open(&call->mailbox, team);
     bool healthy = round.ok;
     uint64_t left = healthy ? span_of_block(call, team).bytes : 0;
-    announce_call(&call->compared, team);
+    announce_call(&call->compared, &round, packet_witness(call, team), team);
     do {
         uint32_t bytes = (uint32_t)xccl_min(left, call->step);
         for (packet_lane lane = first; 8 * lane.index < bytes; lane = next_lane(lane, team))
             scatter_words(lane, &round);
         if (first.offset == 8 * (uint64_t)team.thread) /* block 0's first round */
-            verify_in_round(call, &round, team);
+            verify_call(&call->compared, &round, packet_witness(call, team), team);
         for (packet_lane lane = first; 8 * lane.index < bytes; lane = next_lane(lane, team))
             reduce_and_spread(lane, &round);
         for (packet_lane lane = first; 8 * lane.index < bytes; lane = next_lane(lane, team))

@@ -8,6 +8,7 @@
 typedef struct xccl_network {
     const xccl_builtins *builtins;
     xccl_kernel *kernel;
+    xccl_mailbox *mailbox;
     xccl_mesh *mesh;
     xccl_routes routes;
     void *tables; /* in device memory */

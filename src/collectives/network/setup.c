@@ -67,6 +67,10 @@ xccl_status xccl_network_create(const xccl_builtins *builtins, xccl_network *net
         status = xccl_kernel_load(xccl_comm_device(comm), &xccl_relay, &network->kernel);
     status = xccl_bootstrap_agree(xccl_comm_bootstrap(comm), status);
     if (status == XCCL_OK)
+        status = xccl_mailbox_create(comm, 1, XCCL_SIGNATURE_ROOM, &network->mailbox);
+    if (status == XCCL_OK)
+        status = xccl_mailbox_get_handle(network->mailbox, &relay->mailbox);
+    if (status == XCCL_OK)
         status = xccl_mesh_create(comm, scratch, bytes, scratch, bytes, &network->mesh);
     return status == XCCL_OK ? xccl_mesh_get_handle(network->mesh, &relay->mesh) : status;
 }
@@ -74,6 +78,7 @@ xccl_status xccl_network_create(const xccl_builtins *builtins, xccl_network *net
 void xccl_network_release(xccl_network *network)
 {
     xccl_links_release(&network->links);
+    xccl_mailbox_destroy(network->mailbox);
     xccl_mesh_destroy(network->mesh);
     xccl_kernel_unload(network->kernel);
     xccl_free(network->arguments.relay.scratch);

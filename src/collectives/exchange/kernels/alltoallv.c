@@ -170,10 +170,9 @@ XCCL_INLINE void alltoallv(const xccl_alltoallv_arguments *call, xccl_team team)
         return;
     bool healthy = !xccl_failed(call->name.context);
     bool ok = true;
-    if (!call->quick_blocks) {
-        announce_call(&call->compared, team);
-        ok = xccl_block_all(verify_call(&call->compared, team), team);
-    }
+    if (!call->quick_blocks)
+        ok = end_comparison(&call->compared,
+                            begin_comparison(&call->compared, &call->mailbox, team), true, team);
     xccl_team lane = team;
     XCCL_NO_UNROLL
     for (lane.blocks = call->lanes; ok && lane.block < call->lanes; lane.block += team.blocks)

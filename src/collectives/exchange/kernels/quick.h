@@ -23,12 +23,11 @@ XCCL_INLINE uint32_t first_charge(xccl_team team)
     return team.threads - 1 - team.thread;
 }
 
-/* The team as the comparison of the call sees it: its work goes to the warp before the last, beside
- * the counts and not after them. */
-XCCL_INLINE xccl_team witnesses_in(xccl_team team)
+/* The comparison of the call goes to the warp before the last, beside the counts and not after
+ * them. */
+XCCL_INLINE uint32_t quick_witness(xccl_team team)
 {
-    team.thread = (team.thread + XCCL_WARP_THREADS) % team.threads;
-    return team;
+    return (from_last_thread(team) + team.threads - XCCL_WARP_THREADS) % team.threads;
 }
 
 /* Whether this rank's message to `peer` can go. The pipes report rows that are out of range. */
@@ -156,13 +155,13 @@ XCCL_INLINE bool try_quickly(const xccl_alltoallv_arguments *call, bool *healthy
     xccl_strand *strands = (xccl_strand *)xccl_shared_memory(team);
     crew mine = crew_of(call->crew_shift, team);
     bool fits = call->row_bytes >> 32 == 0;
-    announce_call(&call->compared, witnesses_in(team));
     XCCL_NO_UNROLL
     for (uint32_t peer = first_charge(team); peer < call->size; peer += team.threads)
         fits &= quick_prepare(call, strands, peer, team);
     /* After the counts, so that the other warps have brought the round into the cache. */
     xccl_round round = xccl_round_open(&call->mailbox, team);
     *healthy = round.ok;
+    announce_call(&call->compared, &round, quick_witness(team), team);
     fits = xccl_block_all(fits, team);
     XCCL_NO_UNROLL
     for (uint32_t peer = first_charge(team); peer < call->size; peer += team.threads)
@@ -170,8 +169,7 @@ XCCL_INLINE bool try_quickly(const xccl_alltoallv_arguments *call, bool *healthy
     if (fits)
         quick_send(call, strands, &round, mine, team);
 
-    if (!verify_call(&call->compared, witnesses_in(team)))
-        round.ok = false;
+    verify_call(&call->compared, &round, quick_witness(team), team);
     bool all = round.ok;
     XCCL_NO_UNROLL
     for (uint32_t peer = first_charge(team); peer < call->size; peer += team.threads)

@@ -42,7 +42,8 @@ typedef struct xccl_relay_layout {
 /* All pointers are the device's. */
 typedef struct xccl_relay_handle {
     xccl_relay_layout layout;
-    xccl_mesh_handle mesh; /* over the scratch */
+    xccl_mailbox_handle mailbox; /* for signatures alone */
+    xccl_mesh_handle mesh;       /* over the scratch */
     uint8_t *scratch;
     uint8_t *staging;
     uint64_t signatures;    /* where they begin in it */

@@ -208,7 +208,7 @@ XCCL_INLINE bool check_signature(relay_turn turn, int32_t peer)
     const xccl_relay_handle *relay = &turn.call->relay;
     xccl_vector theirs =
         xccl_load_vector(relay->staging + signature_at(relay, turn.staging_row, peer, true));
-    return is_same_call(&turn.call->compared, peer, theirs.low, theirs.high);
+    return is_same_call(&turn.call->compared, relay->mesh.context, peer, theirs.low, theirs.high);
 }
 
 /* A failed post shows in the wait that follows. */
@@ -281,8 +281,8 @@ XCCL_INLINE void relay_body(const xccl_relay_arguments *call, xccl_team team)
         xccl_give_up(relay->mesh.context);
         return;
     }
-    announce_call(&call->compared, team);
-    bool ok = xccl_block_all(verify_call(&call->compared, team), team);
+    xccl_round round = begin_comparison(&call->compared, &relay->mailbox, team);
+    bool ok = end_comparison(&call->compared, round, true, team);
     bool signs = team.block == 0;
     while (ok && turn.ahead < end)
         ok = take_turn(&turn, turn.ahead + call->step >= end, &signs, team);
