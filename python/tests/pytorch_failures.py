@@ -74,7 +74,8 @@ def catch(rank: int, folder: Path) -> None:
     if rank == 2:
         die()
     try:
-        check_sum(rank, 3)
+        for _ in range(3):
+            dist.all_reduce(torch.ones(1000, device="cuda"), async_op=True).wait()
     except RuntimeError:
         return
     sys.exit("the sum did not fail")
