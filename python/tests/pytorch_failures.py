@@ -74,13 +74,16 @@ def catch(rank: int, folder: Path) -> None:
     if rank == 2:
         die()
     try:
-        check_sum(rank, 3)
+        for _ in range(3):
+            dist.all_reduce(torch.ones(1000, device="cuda"), async_op=True).wait()
     except RuntimeError:
         return
     sys.exit("the sum did not fail")
 
 
-def run(body: Callable[[int, Path], None], size: int, folder: Path, seconds: int) -> list[int | None]:
+def run(
+    body: Callable[[int, Path], None], size: int, folder: Path, seconds: int
+) -> list[int | None]:
     """The exit codes of the ranks, `seconds` after the last has died; None for one that lived."""
     context = torch.multiprocessing.get_context("spawn")
     ranks: list[BaseProcess] = [
