@@ -6,7 +6,7 @@ target_link_libraries(xccl_driver_rules PRIVATE xccl::xccl xccl_check)
 
 # The fake CUDA driver, lib/fake-gpus/libcuda.so.1. It holds the kernels of these targets, compiled
 # once more for driver/target.h. Their names must differ.
-set(owners xccl_runtime xccl_core xccl_channels xccl_collectives xccl_plan xccl_command_objects
+set(owners xccl_runtime xccl_core xccl_channels xccl_collectives xccl_plan xccl_comm xccl_command_objects
   xccl_mp_unit xccl_unit xccl_driver_rules)
 
 file(GLOB sources CONFIGURE_DEPENDS driver/*.c)

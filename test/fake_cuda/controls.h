@@ -2,6 +2,10 @@
 #ifndef XCCL_TEST_FAKE_CUDA_CONTROLS_H
 #define XCCL_TEST_FAKE_CUDA_CONTROLS_H
 
+#include <stdint.h>
+
+enum { FAKE_MOST_GPUS = 72 };
+
 /* After this thread has called `name`, such as "cuMemMap", `passes` more times for a multicast
  * object, the next such call fails with CUDA_ERROR_UNKNOWN. */
 typedef void fake_gpus_refuse_call(const char *name, int passes);
@@ -11,5 +15,18 @@ typedef void fake_gpus_break_switch_call(void);
 
 /* How many of the machine's multicast slots are free. */
 typedef int fake_gpus_free_slots_call(void);
+
+/* The bytes that one GPU's kernels have loaded and stored. */
+typedef struct fake_traffic {
+    int gpu;                         /* its number in the machine */
+    uint64_t loaded[FAKE_MOST_GPUS]; /* by whose memory it is */
+    uint64_t stored[FAKE_MOST_GPUS]; /* atomics count here */
+    uint64_t multicast_loaded;
+    uint64_t multicast_stored;
+} fake_traffic;
+
+/* Gives what this process's kernels on `device` have moved since the last call. None may be
+ * running. */
+typedef void fake_gpus_take_traffic_call(int device, fake_traffic *out);
 
 #endif

@@ -19,6 +19,19 @@ static struct {
     uint8_t before[1024];
 } lost;
 
+fake_traffic fake_traffic_of[FAKE_MOST_GPUS];
+
+FAKE_EXPORT fake_gpus_take_traffic_call fake_gpus_take_traffic;
+
+void fake_gpus_take_traffic(int device, fake_traffic *out)
+{
+    int gpu = 0;
+    fake_require(fake_gpu_of(device, &gpu) == CUDA_SUCCESS, "a device that this process sees");
+    *out = fake_traffic_of[gpu];
+    out->gpu = gpu;
+    fake_traffic_of[gpu] = (fake_traffic){0};
+}
+
 static bool arrives_on_gpu(const uint8_t *address, size_t bytes, access kind)
 {
     const fake_page *page = fake_mapping_at(address);
@@ -32,6 +45,9 @@ static bool arrives_on_gpu(const uint8_t *address, size_t bytes, access kind)
     size_t within = (size_t)(page->base + page->bytes - address);
     if (bytes > within)
         arrives_on_gpu(address + within, bytes - within, kind);
+    fake_traffic *traffic = &fake_traffic_of[context->gpu];
+    (kind == LOAD ? traffic->loaded : traffic->stored)[page->gpu] +=
+        bytes < within ? bytes : within;
     if (kind == LOAD || page->gpu == context->gpu)
         return true;
     fake_link link = fake_link_between(context->gpu, page->gpu);

@@ -2,7 +2,9 @@
 #ifndef XCCL_TEST_FAKE_CUDA_ACCESS_H
 #define XCCL_TEST_FAKE_CUDA_ACCESS_H
 
-#include <stdint.h>
+#include "controls.h"
+
+extern fake_traffic fake_traffic_of[FAKE_MOST_GPUS];
 
 /* For the driver's own code in a kernel's thread. */
 uint32_t fake_load_word(const uint32_t *word);

@@ -3,11 +3,11 @@
 #ifndef XCCL_TEST_FAKE_CUDA_MACHINE_H
 #define XCCL_TEST_FAKE_CUDA_MACHINE_H
 
+#include "controls.h"
 #include "entry.h"
 
 /* Each GPU is an H100 with few SMs and little memory. */
 enum {
-    FAKE_MOST_GPUS = 72,
     FAKE_MOST_SMS = 132,
     FAKE_WARP_THREADS = 32,
     FAKE_BLOCK_THREADS = 1024,

@@ -1,4 +1,5 @@
 /* The multimem instructions: what the switch does with an access of a multicast address. */
+#include "access.h"
 #include "block.h"
 #include "controls.h"
 #include "device_calls.h"
@@ -34,6 +35,9 @@ static members members_at(const uint8_t *address, unsigned right)
     for (int gpu = 0; right == FAKE_WRITE && is_broken && gpu < FAKE_MOST_GPUS; gpu++)
         if (gpu != fake_running_context->gpu)
             found.words[gpu] = NULL;
+    fake_traffic *traffic = &fake_traffic_of[fake_running_context->gpu];
+    *(right == FAKE_READ ? &traffic->multicast_loaded : &traffic->multicast_stored) +=
+        sizeof(xccl_vector);
     fake_progress |= right == FAKE_WRITE;
     return found;
 }
