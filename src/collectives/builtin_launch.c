@@ -151,9 +151,9 @@ xccl_status xccl_builtins_launch(xccl_builtins *builtins, xccl_builtin builtin, 
     arguments->pushes = builtins->machine.pcie;
     arguments->regular = is_regular(builtin, &arguments->flow, &geometry, &builtins->machine);
     bool packets = builtin == XCCL_ONE_SHOT || builtin == XCCL_TWO_SHOT;
-    /* Threads without data compare the call. A lone CPU thread does better to do both. */
-    if (packets && geometry.threads > 1 && geometry.threads < MOST_THREADS)
-        geometry.threads += builtins->machine.gpu ? WARP : arguments->regular ? 2 : 0;
+    if (packets && builtins->machine.gpu) /* threads without data compare the call */
+        geometry.threads =
+            geometry.threads + WARP < MOST_THREADS ? geometry.threads + WARP : MOST_THREADS;
     xccl_launch_config config = {
         .struct_size = sizeof config,
         .blocks = geometry.blocks,

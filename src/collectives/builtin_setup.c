@@ -10,8 +10,9 @@ extern const xccl_kernel_code SUMS(xccl_two_shot), xccl_two_shot_any;
 extern const xccl_kernel_code SUMS(xccl_pipeline), xccl_pipeline_any, xccl_pipeline_copy;
 extern const xccl_kernel_code SUMS(xccl_window), xccl_window_any, xccl_window_copy;
 extern const xccl_kernel_code SUMS(xccl_switch), xccl_switch_any;
-extern const xccl_kernel_code SUMS(xccl_regular_one_shot), xccl_regular_one_shot_copy;
-extern const xccl_kernel_code SUMS(xccl_regular_two_shot);
+extern const xccl_kernel_code SUMS(xccl_one_shot_2), xccl_one_shot_2_copy, SUMS(xccl_two_shot_2);
+extern const xccl_kernel_code SUMS(xccl_one_shot_4), xccl_one_shot_4_copy, SUMS(xccl_two_shot_4);
+extern const xccl_kernel_code SUMS(xccl_one_shot_8), xccl_one_shot_8_copy, SUMS(xccl_two_shot_8);
 extern const xccl_kernel_code SUMS(xccl_regular_pipeline), xccl_regular_pipeline_copy;
 extern const xccl_kernel_code xccl_compare_calls;
 
@@ -23,11 +24,19 @@ static const xccl_kernel_code *const codes[XCCL_BUILTINS][XCCL_VARIANTS] = {
     [XCCL_WINDOW] = {SUMS_OF(xccl_window), &xccl_window_any, &xccl_window_copy},
     [XCCL_SWITCH] = {SUMS_OF(xccl_switch), &xccl_switch_any},
 };
-static const xccl_kernel_code *const regular_codes[XCCL_BUILTINS][XCCL_VARIANTS] = {
-    [XCCL_ONE_SHOT] = {SUMS_OF(xccl_regular_one_shot), NULL, &xccl_regular_one_shot_copy},
-    [XCCL_TWO_SHOT] = {SUMS_OF(xccl_regular_two_shot)},
-    [XCCL_PIPELINE] = {SUMS_OF(xccl_regular_pipeline), NULL, &xccl_regular_pipeline_copy},
-};
+
+#define REGULAR_FOR(ranks)                                                                       \
+    {                                                                                            \
+        [XCCL_ONE_SHOT] = {SUMS_OF(xccl_one_shot_##ranks), NULL, &xccl_one_shot_##ranks##_copy}, \
+        [XCCL_TWO_SHOT] = {SUMS_OF(xccl_two_shot_##ranks)}, [XCCL_PIPELINE] = {                  \
+            SUMS_OF(xccl_regular_pipeline),                                                      \
+            NULL,                                                                                \
+            &xccl_regular_pipeline_copy                                                          \
+        }                                                                                        \
+    }
+/* By the number of ranks over 4. */
+static const xccl_kernel_code *const regular_codes[][XCCL_BUILTINS][XCCL_VARIANTS] = {
+    REGULAR_FOR(2), REGULAR_FOR(4), REGULAR_FOR(8)};
 
 static xccl_status load_kernels(xccl_device *device,
                                 const xccl_kernel_code *const table[XCCL_BUILTINS][XCCL_VARIANTS],
@@ -103,8 +112,9 @@ xccl_status xccl_builtins_create(xccl_comm *comm, xccl_builtins *builtins)
     xccl_status status = describe_machine(comm, &builtins->machine);
     if (status == XCCL_OK && one_host)
         status = load_kernels(xccl_comm_device(comm), codes, builtins->kernels);
-    if (status == XCCL_OK && one_host)
-        status = load_kernels(xccl_comm_device(comm), regular_codes, builtins->regular);
+    uint32_t ranks = builtins->machine.ranks;
+    if (status == XCCL_OK && one_host && (ranks == 2 || ranks == 4 || ranks == 8))
+        status = load_kernels(xccl_comm_device(comm), regular_codes[ranks / 4], builtins->regular);
     if (status == XCCL_OK && one_host)
         status = xccl_kernel_load(xccl_comm_device(comm), &xccl_compare_calls, &builtins->compare);
     status = xccl_bootstrap_agree(xccl_comm_bootstrap(comm), status);

@@ -208,6 +208,11 @@ static xccl_geometry packet_geometry(const xccl_machine *machine, const xccl_cap
     uint64_t block_words = divide_up(words, early ? capacity->early_blocks : capacity->blocks);
     if (machine->gpu)
         block_words = round_up(greatest(block_words, least(words, least(round_words, 64))), WARP);
+    /* Where one more block is to be had, that leaves threads free to compare the call. */
+    if (block_words == MOST_THREADS &&
+        words <= (early ? capacity->early_blocks : capacity->blocks) *
+                     (uint64_t)(MOST_THREADS - WARP / 2))
+        block_words -= WARP / 2;
     uint64_t threads = least(least(block_words, round_words / WARP * WARP), MOST_THREADS);
     return (xccl_geometry){
         .threads = (uint32_t)threads,

@@ -62,46 +62,51 @@ XCCL_INLINE bool are_all(const uint64_t *words, int32_t ranks, uint64_t word)
     return difference == 0;
 }
 
-/* Takes at most `rounds`, a constant. Where the block has threads without data, two of those carry
- * the signature through the same instructions as the others carry data, which costs no time. */
+/* One round of one thread. Two threads of block 0 carry the signature through the same instructions
+ * as the others carry data, which costs no time. Only in a full block do they have data too, and
+ * take that afterwards. */
+XCCL_INLINE void take_round(const xccl_arguments *call, xccl_reduction reduction, int32_t hops,
+                            int32_t ranks, xccl_round *round, uint32_t offset, uint32_t end,
+                            uint32_t witness, uint64_t *words, xccl_team team)
+{
+    XCCL_NO_UNROLL
+    while (witness < 2 || offset < end) {
+        bool signs = witness < 2;
+        uint64_t signature = signature_word(&call->compared, witness);
+        uint32_t index = signs ? signature_index(round, witness) : team.thread;
+        XCCL_UNROLL
+        for (int32_t rank = 0; rank < ranks; rank++)
+            words[rank] = signs ? signature : words[rank];
+        send_words(&call->flow, hops, ranks, round, index, words);
+        xccl_round_receive_each(round, ranks, index, words);
+        if (!signs) {
+            finish_words(call, reduction, hops, ranks, round, offset, index, words);
+            return;
+        }
+        insist_on(are_all(words, ranks, signature), &call->compared, round);
+        witness = !XCCL_ON_GPU && team.threads == 1 ? witness + 1 : 2;
+        load_words(&call->flow, hops, ranks, offset, end, words);
+    }
+}
+
+/* Takes at most `rounds`, a constant. */
 XCCL_INLINE void exchange(const xccl_arguments *call, xccl_reduction reduction, int32_t hops,
                           int32_t ranks, int32_t rounds, xccl_team team)
 {
     uint32_t begin = team.block * (uint32_t)call->span;
     uint32_t end = (uint32_t)xccl_min(begin + (uint32_t)call->span, (uint32_t)call->flow.shard);
-    uint32_t movers = (uint32_t)call->step / 8;
-    uint32_t mine = team.thread < movers ? 8 * team.thread : end;
+    uint32_t mine = 8 * team.thread < (uint32_t)call->step ? 8 * team.thread : end;
     /* The input is loaded before the round is opened, so that the loads overlap. */
     uint64_t words[XCCL_BATCH];
     load_words(&call->flow, hops, ranks, begin + mine, end, words);
     xccl_round round = xccl_round_open(&call->mailbox, team);
     bool healthy = round.ok;
-
-    bool is_full = movers == team.threads;
-    bool signs = call->compared.is_due && team.block == 0 && team.thread >= movers &&
-                 team.thread < movers + 2;
-    uint64_t signature = signature_word(&call->compared, team.thread - movers);
-    uint32_t index = signs ? signature_index(&round, team.thread - movers) : team.thread;
-    XCCL_UNROLL
-    for (int32_t rank = 0; rank < ranks; rank++)
-        words[rank] = signs ? signature : words[rank];
-
+    uint32_t witness = call->compared.is_due && team.block == 0 ? from_last_thread(team) : 2;
     XCCL_UNROLL
     for (int32_t done = 1; done <= rounds; done++) {
-        bool works = healthy && (begin + mine < end || (signs && done == 1));
-        if (works)
-            send_words(&call->flow, hops, ranks, &round, index, words);
-        if (is_full && done == 1) {
-            announce_call(&call->compared, &round, team.thread, team);
-            verify_call(&call->compared, &round, team.thread, team);
-        }
-        if (works) {
-            xccl_round_receive_each(&round, ranks, index, words);
-            if (signs)
-                insist_on(are_all(words, ranks, signature), &call->compared, &round);
-            else
-                finish_words(call, reduction, hops, ranks, &round, begin + mine, index, words);
-        }
+        if (healthy)
+            take_round(call, reduction, hops, ranks, &round, begin + mine, end,
+                       done == 1 ? witness : 2, words, team);
         begin += (uint32_t)call->step;
         if (done < rounds)
             load_words(&call->flow, hops, ranks, begin + mine, end, words);
@@ -111,30 +116,31 @@ XCCL_INLINE void exchange(const xccl_arguments *call, xccl_reduction reduction, 
     conclude(call, healthy, round.ok);
 }
 
-XCCL_INLINE void exchange_among(const xccl_arguments *call, xccl_reduction reduction, int32_t hops,
-                                xccl_team team)
-{
-    if (call->mailbox.size == 8)
-        exchange(call, reduction, hops, 8, 1, team);
-    else if (hops == 2 &&
-             call->span > call->step) /* 4 ranks, whose packets would overflow the cache */
-        exchange(call, reduction, hops, 4, 2, team);
-    else if (call->mailbox.size == 4)
-        exchange(call, reduction, hops, 4, 1, team);
-    else
-        exchange(call, reduction, hops, 2, 1, team);
-}
+/* A launch costs by the size of its arguments, so these end after the inboxes of 8 ranks. */
+typedef struct short_arguments {
+    uint64_t words[offsetof(xccl_arguments, mailbox.inboxes) / 8 + XCCL_BATCH];
+} short_arguments;
 
-XCCL_INLINE void one_shot(const xccl_arguments *call, xccl_reduction reduction, xccl_team team)
-{
-    exchange_among(call, reduction, 1, team);
-}
+#define REGULAR(name, reduction, hops, ranks, rounds)                                 \
+    XCCL_INLINE void name##_body(const short_arguments *arguments, xccl_team team)    \
+    {                                                                                 \
+        const xccl_arguments *call = (const xccl_arguments *)(const void *)arguments; \
+        team.block += call->first_block;                                              \
+        exchange(call, reduction, hops, ranks, rounds, team);                         \
+    }                                                                                 \
+    XCCL_KERNEL(name, short_arguments, name##_body)
 
-XCCL_INLINE void two_shot(const xccl_arguments *call, xccl_reduction reduction, xccl_team team)
-{
-    exchange_among(call, reduction, 2, team);
-}
+#define REGULAR_SUMS(name, ...)                                                         \
+    REGULAR(name##_float32, xccl_reduction_fixed(XCCL_FLOAT32, XCCL_SUM), __VA_ARGS__); \
+    REGULAR(name##_float16, xccl_reduction_fixed(XCCL_FLOAT16, XCCL_SUM), __VA_ARGS__); \
+    REGULAR(name##_bfloat16, xccl_reduction_fixed(XCCL_BFLOAT16, XCCL_SUM), __VA_ARGS__)
 
-XCCL_SUM_VARIANTS(xccl_regular_one_shot, one_shot);
-XCCL_VARIANT(xccl_regular_one_shot_copy, one_shot, no_reduction());
-XCCL_SUM_VARIANTS(xccl_regular_two_shot, two_shot);
+REGULAR_SUMS(xccl_one_shot_2, 1, 2, 1);
+REGULAR_SUMS(xccl_one_shot_4, 1, 4, 1);
+REGULAR_SUMS(xccl_one_shot_8, 1, 8, 1);
+REGULAR(xccl_one_shot_2_copy, no_reduction(), 1, 2, 1);
+REGULAR(xccl_one_shot_4_copy, no_reduction(), 1, 4, 1);
+REGULAR(xccl_one_shot_8_copy, no_reduction(), 1, 8, 1);
+REGULAR_SUMS(xccl_two_shot_2, 2, 2, 1);
+REGULAR_SUMS(xccl_two_shot_4, 2, 4, 2); /* in one round, its packets would overflow the cache */
+REGULAR_SUMS(xccl_two_shot_8, 2, 8, 1);

@@ -56,6 +56,21 @@ XCCL_INLINE uint64_t xccl_now_ns(void)
     return now;
 }
 
+/* Each line of a kernel's arguments misses the constant cache once, and a short kernel would take
+ * those misses one after another. So this reads the first lines together, and before the wait for
+ * the kernel ahead. The sleep does nothing but keep the reads. */
+XCCL_HELPER void xccl_kernel_prefetch(const void *arguments, uint32_t bytes)
+{
+    uint32_t seen = 0;
+    XCCL_UNROLL
+    for (uint32_t at = 0; at + 4 <= bytes && at < 512; at += 64)
+        seen ^= *(const uint32_t *)((const uint8_t *)arguments + at);
+#if __CUDA_ARCH__ >= 700
+    if (seen == 0x9e3779b9u)
+        __nanosleep(0);
+#endif
+}
+
 /* The wait comes first: the other way round, early kernels pile up and starve other ranks. */
 XCCL_HELPER void xccl_kernel_begin(xccl_launch_handle launch)
 {
@@ -98,6 +113,7 @@ XCCL_HELPER void xccl_kernel_end(xccl_launch_handle launch)
     extern "C" __global__ void __launch_bounds__(1024)                                            \
         name##_entry(const __grid_constant__ arguments_type arguments, xccl_launch_handle launch) \
     {                                                                                             \
+        xccl_kernel_prefetch(&arguments, alignof(arguments_type) >= 4 ? sizeof arguments : 0);    \
         xccl_kernel_begin(launch);                                                                \
         body(&arguments, xccl_this_team());                                                       \
         xccl_kernel_end(launch);                                                                  \
