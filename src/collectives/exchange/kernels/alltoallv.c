@@ -178,7 +178,7 @@ XCCL_INLINE void alltoallv(const xccl_alltoallv_arguments *call, xccl_team team)
     XCCL_NO_UNROLL
     for (lane.blocks = call->lanes; ok && lane.block < call->lanes; lane.block += team.blocks)
         ok = exchange(call, lane);
-    conclude(&call->name, healthy, ok, team);
+    conclude(&call->name, healthy, ok);
 }
 
 XCCL_KERNEL(xccl_alltoallv_kernel, xccl_alltoallv_arguments, alltoallv);

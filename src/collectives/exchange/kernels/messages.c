@@ -28,7 +28,7 @@ XCCL_INLINE void run_list(const xccl_list_head *head, const xccl_message *messag
                           xccl_team team)
 {
     if (!xccl_block_all(!xccl_failed(head->name.context), team)) {
-        conclude(&head->name, false, false, team);
+        conclude(&head->name, false, false);
         return;
     }
     xccl_strand *strands = (xccl_strand *)memory;
@@ -41,7 +41,7 @@ XCCL_INLINE void run_list(const xccl_list_head *head, const xccl_message *messag
     crew mine = crew_of(head->crew_shift, team);
     bool ok = drive_strands(strands, head->block_strands, messages, mine, team) &&
               (!head->flushes || flush_strands(strands, head->block_strands, team));
-    conclude(&head->name, true, ok, team);
+    conclude(&head->name, true, ok);
 }
 
 XCCL_INLINE void short_list(const xccl_short_list_arguments *call, xccl_team team)
@@ -142,7 +142,7 @@ XCCL_INLINE void small_messages(const xccl_small_arguments *call, xccl_team team
     xccl_lane lane = xccl_lane_open(&small->pipe, index);
     bool ok = message->pipe % 2 == 0 ? send_small(small, &lane, offset, bytes, team)
                                      : receive_small(small, &lane, offset, bytes, team);
-    conclude(&call->name, healthy, ok, team);
+    conclude(&call->name, healthy, ok);
 }
 
 XCCL_KERNEL(xccl_short_list, xccl_short_list_arguments, short_list);

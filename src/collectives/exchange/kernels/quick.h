@@ -226,7 +226,7 @@ XCCL_INLINE bool needs_pipes(const xccl_alltoallv_arguments *call, xccl_team tea
     bool ok = try_quickly(call, &healthy, &done, quick);
     if (team.thread == 0)
         tell_verdict(call, ok && !done ? VERDICT_GO_ON : VERDICT_STOP, team);
-    conclude(&call->name, healthy, ok, team);
+    conclude(&call->name, healthy, ok);
     return ok && !done;
 }
 

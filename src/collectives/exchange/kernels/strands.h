@@ -13,11 +13,12 @@
 #define XCCL_NOTE_ALLTOALLV ((uint64_t)1 << 63)
 
 /* One thread names the call, if the communicator has failed since the kernel began. */
-XCCL_INLINE void conclude(const xccl_call_name *name, bool healthy, bool ok, xccl_team team)
+/* Any thread may be the only one that began before the failure. */
+XCCL_INLINE void conclude(const xccl_call_name *name, bool healthy, bool ok)
 {
     if (!ok)
         xccl_give_up(name->context);
-    if (healthy && !ok && team.thread == 0)
+    if (healthy && !ok)
         xccl_blame(name->context, name->label, name->number);
 }
 
