@@ -1,8 +1,8 @@
 # The xccl command. It sees only the public headers.
 add_library(xccl_command_objects OBJECT
   command.c json.c main.c output.c run.c values.c
-  info/advice.c info/as_json.c info/as_text.c info/findings.c info/info.c info/pairs.c
-  info/roster.c info/survey.c info/system.c
+  info/advice.c info/as_json.c info/as_text.c info/findings.c info/info.c info/links.c
+  info/pairs.c info/roster.c info/survey.c info/system.c
   launch/environment.c launch/job.c launch/layout.c launch/mps.c launch/process.c
   launch/supervisor.c
   trace/lateness.c trace/recording.c trace/summary.c trace/timeline.c trace/trace.c

@@ -141,6 +141,7 @@ void xccl_info_print_json(const xccl_info_findings *found)
     xccl_json_text(&json, "launcher", found->launcher.name);
     write_ranks(&json, found);
     write_pairs(&json, found);
+    xccl_link_table_write(&found->links, &json);
     xccl_json_open(&json, "advice", '[');
     xccl_info_merge_advice(found, write_advice, &json);
     xccl_json_close(&json, ']');

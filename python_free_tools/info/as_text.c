@@ -160,6 +160,7 @@ void xccl_info_print_text(const xccl_info_findings *found)
     print_network(&found->survey);
     if (found->ranks)
         print_ranks(found);
+    xccl_link_table_print(&found->links);
     for (xccl_transport each = XCCL_TRANSPORT_IPC; xccl_transport_name(each); each++)
         print_pairs(found, each);
     printf("\n");

@@ -2,6 +2,7 @@
 #ifndef XCCL_TOOL_INFO_FINDINGS_H
 #define XCCL_TOOL_INFO_FINDINGS_H
 
+#include "links.h"
 #include "pairs.h"
 #include "roster.h"
 
@@ -11,6 +12,7 @@ typedef struct xccl_info_findings {
     int ranks;               /* that have met and been tested; 0 outside a job */
     xccl_rank_card *cards;   /* [ranks] */
     xccl_pair_result *pairs; /* [ranks * ranks] */
+    xccl_link_table links;
     xccl_advice *advice;     /* [ranks], or this process's alone */
 } xccl_info_findings;
 

@@ -53,8 +53,12 @@ static xccl_status test_job(xccl_comm *comm, xccl_info_findings *found)
     size_t size = (size_t)topology->size;
     xccl_rank_card *card = &found->cards[rank];
     xccl_pair_result *row = &found->pairs[rank * size];
-    xccl_rank_card_fill(&found->survey, topology->host, card);
+    xccl_rank_card_fill(&found->survey, topology, card);
     xccl_status status = xccl_bootstrap_allgather(bootstrap, card, found->cards, sizeof *card);
+    if (status == XCCL_OK)
+        status = xccl_link_table_of_job(comm, &found->links);
+    if (rank == 0)
+        xccl_link_table_judge(&found->links, &found->survey);
     if (status == XCCL_OK)
         status = xccl_pairs_test(comm, &found->survey, row);
     if (status == XCCL_OK)
@@ -111,6 +115,10 @@ static int examine(xccl_info_findings *found, bool json)
     xccl_comm *comm = found->launcher.size > 1 ? survey_job(found) : NULL;
     for (int ordinal = 0; found->launcher.size == 1 && ordinal < survey->visible_devices; ordinal++)
         survey_device(survey, ordinal, true);
+    if (found->launcher.size == 1 && survey->visible_devices > 1 && !survey->fault_count) {
+        xccl_survey_note(survey, xccl_link_table_of_machine(survey->visible_devices, &found->links));
+        xccl_link_table_judge(&found->links, survey);
+    }
     int exit_status = report(found, json);
     /* A launcher ends the job when one rank fails, so none may exit before rank 0 has printed. */
     if (comm)

@@ -67,11 +67,11 @@ static xccl_status play(xccl_comm *pair, xccl_kernel *kernel, const xccl_rally_a
 static void test_pair(xccl_comm *comm, xccl_kernel *kernel, int peer, xccl_survey *survey,
                       xccl_pair_result *result)
 {
-    const xccl_topology *topology = xccl_comm_topology(comm);
-    int rank = topology->rank;
+    int rank = xccl_comm_rank(comm);
     int lower = rank < peer ? rank : peer;
-    *result = (xccl_pair_result){
-        topology->host_of[peer] == topology->host ? XCCL_TRANSPORT_IPC : topology->network, -1};
+    xccl_peer_info info = {0};
+    xccl_comm_get_peer(comm, peer, &info);
+    *result = (xccl_pair_result){info.transport, -1};
 
     /* The others wait for this pair in the next round, so it must give up before they do. */
     const xccl_comm_config config = {.struct_size = sizeof config,

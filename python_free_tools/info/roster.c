@@ -11,10 +11,10 @@ static uint64_t digest_of(const char *text)
     return digest;
 }
 
-void xccl_rank_card_fill(const xccl_survey *survey, int host, xccl_rank_card *out)
+void xccl_rank_card_fill(const xccl_survey *survey, const xccl_topology *topology, xccl_rank_card *out)
 {
     const xccl_surveyed_device *device = &survey->devices[0];
-    *out = (xccl_rank_card){.system = survey->system, .host = host, .device = device->info};
+    *out = (xccl_rank_card){.system = survey->system, .host = topology->host, .machine = topology->machine_of[topology->rank], .device = device->info};
     if (device->nic >= 0)
         snprintf(out->nic, sizeof out->nic, "%s:%d", survey->nics[device->nic].name,
                  survey->nics[device->nic].port);
@@ -28,7 +28,7 @@ xccl_job_facts xccl_roster_judge(const xccl_rank_card *cards, int size, int rank
     const xccl_rank_card *mine = &cards[rank];
     xccl_job_facts facts = {.network = network};
     for (const xccl_rank_card *other = cards; other < cards + size; other++) {
-        bool is_remote = other->host != mine->host;
+        bool is_remote = other->machine != mine->machine;
         facts.remote_peers += is_remote;
         facts.machine_is_split |=
             is_remote && strcmp(other->system.host_name, mine->system.host_name) == 0;

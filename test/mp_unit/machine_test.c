@@ -2,8 +2,6 @@
 #include "fake_gpus.h"
 #include "nccl_ranks.h"
 
-#include <stdio.h>
-
 enum { GPUS = 4, COUNT = 64 };
 
 /* One thread makes a rank on each GPU, and gives each in turn all of its calls, in one group. */
@@ -53,30 +51,60 @@ MP_CASE(a_group_outgrows_the_launch_queue, .layouts = "1", .needs = MP_NEEDS_GPU
     drive_all_gpus(5000);
 }
 
-static void check_domains(const mp_test *test, const char *host_id, int ranks_in_each)
+static void check_peer(const mp_test *test, int peer, xccl_pair_test found, xccl_transport transport)
 {
-    xccl_comm_config config = {.struct_size = sizeof config, .host_id = host_id};
-    xccl_comm *comm = NULL;
-    mp_ok(mp_comm_create(&config, &comm));
-    mp_equal(xccl_comm_topology(comm)->local_size, ranks_in_each);
-    int32_t *buffer = nccl_series(COUNT, test->rank, 1);
-    mp_ok(xccl_allreduce(comm, buffer, buffer, COUNT, XCCL_INT32, XCCL_SUM, test->stream));
-    mp_ok(xccl_comm_synchronize(comm, test->stream));
-    nccl_check_series(buffer, COUNT, test->size * (test->size - 1) / 2, test->size);
+    xccl_peer_info info;
+    mp_ok(xccl_comm_get_peer(test->comm, peer, &info));
+    mp_equal(info.test, found);
+    mp_equal(info.transport, transport);
 }
 
-MP_CASE(each_pair_is_a_domain, .layouts = "4",
-        .flags = MP_NO_COMM | MP_LISTED_LAYOUTS | MP_ONLY_BY_NAME)
+static void check_hosts(const mp_test *test, int ranks_in_each, int machines)
+{
+    const xccl_topology *topology = xccl_comm_topology(test->comm);
+    mp_equal(topology->local_size, ranks_in_each);
+    mp_equal(topology->machines, machines);
+    int32_t *buffer = nccl_series(COUNT, test->rank, 1);
+    mp_ok(xccl_allreduce(test->comm, buffer, buffer, COUNT, XCCL_INT32, XCCL_SUM, test->stream));
+    mp_ok(xccl_comm_synchronize(test->comm, test->stream));
+    nccl_check_series(buffer, COUNT, test->size * (test->size - 1) / 2, test->size);
+    mp_equal(xccl_comm_traffic(test->comm, XCCL_TRANSPORT_TCP), 0);
+}
+
+MP_CASE(each_pair_is_a_host, .layouts = "4", .flags = MP_LISTED_LAYOUTS)
 {
     fake_gpus_need("pairs");
-    check_domains(test, NULL, 2);
+    check_hosts(test, 2, 1);
+    check_peer(test, test->rank ^ 1, XCCL_PAIR_PASSED, XCCL_TRANSPORT_IPC);
+    check_peer(test, test->rank ^ 2, XCCL_PAIR_NO_ACCESS, XCCL_TRANSPORT_IPC);
+    mp_equal(xccl_comm_topology(test->comm)->interconnect, XCCL_INTERCONNECT_NVLINK);
 }
 
-MP_CASE(a_rack_is_one_domain, .layouts = "8 72",
-        .flags = MP_NO_COMM | MP_LISTED_LAYOUTS | MP_ONLY_BY_NAME)
+MP_CASE(a_broken_link_is_found, .layouts = "2", .flags = MP_LISTED_LAYOUTS)
 {
-    char node[16];
+    fake_gpus_need("broken-p2p");
+    check_hosts(test, 1, 1);
+    check_peer(test, test->rank ^ 1, XCCL_PAIR_LOST_WRITES, XCCL_TRANSPORT_IPC);
+}
+
+/* On the host backend it stands for GPUs that cannot map each other. */
+MP_CASE(peer_access_can_be_turned_off, .layouts = "3", .environment = "XCCL_PEER_ACCESS=0",
+        .flags = MP_LISTED_LAYOUTS)
+{
+    int gpus = 0;
+    mp_ok(xccl_backend_probe(test->backend, NULL, &gpus));
+    if (test->backend == XCCL_BACKEND_CUDA && gpus < test->size)
+        mp_skip("needs %d GPUs", test->size);
+    check_hosts(test, 1, 1);
+    check_peer(test, (test->rank + 1) % test->size, XCCL_PAIR_DISABLED, XCCL_TRANSPORT_IPC);
+}
+
+/* Under test/fake_cuda/rack.sh, which makes the machines. */
+MP_CASE(a_rack_is_one_host, .layouts = "4")
+{
     fake_gpus_need("rack");
-    snprintf(node, sizeof node, "node%d", test->rank / 4);
-    check_domains(test, node, test->size);
+    int machines = (test->size + 3) / 4;
+    check_hosts(test, test->size, machines);
+    check_peer(test, test->size - 1 - test->rank, XCCL_PAIR_PASSED,
+               test->rank / 4 == (test->size - 1 - test->rank) / 4 ? XCCL_TRANSPORT_IPC : XCCL_TRANSPORT_TCP);
 }

@@ -63,9 +63,10 @@ static xccl_status build_equal_hosts(int hosts, int ranks_per_host)
 
 START_TEST(limits_are_reached_and_not_passed)
 {
-    unit_ok(build_equal_hosts(XCCL_MAX_HOSTS, XCCL_MAX_LOCAL_RANKS));
+    unit_ok(build_equal_hosts(XCCL_MAX_HOSTS, XCCL_MAX_RANKS / XCCL_MAX_HOSTS));
+    unit_ok(build_equal_hosts(XCCL_MAX_RANKS / XCCL_MAX_LOCAL_RANKS, XCCL_MAX_LOCAL_RANKS));
     unit_fails(build_equal_hosts(XCCL_MAX_HOSTS + 1, 1), XCCL_UNSUPPORTED, "64 hosts");
-    unit_fails(build_equal_hosts(2, XCCL_MAX_LOCAL_RANKS + 1), XCCL_UNSUPPORTED, "64 ranks");
+    unit_fails(build_equal_hosts(2, XCCL_MAX_LOCAL_RANKS + 1), XCCL_UNSUPPORTED, "72 ranks");
 }
 END_TEST
 
