@@ -54,7 +54,8 @@ static void judge_device(const xccl_survey *survey, const xccl_surveyed_device *
         if (device->reaches >> other & 1)
             continue;
         say(out,
-            "GPU %d has no peer access to GPU %d, so ranks on the two go through host memory, which "
+            "GPU %d has no peer access to GPU %d, so ranks on the two go through host memory, "
+            "which "
             "is slower; `nvidia-smi topo -p2p r` shows the GPUs that have it",
             info->ordinal, other);
         break;

@@ -13,7 +13,7 @@ typedef struct xccl_info_findings {
     xccl_rank_card *cards;   /* [ranks] */
     xccl_pair_result *pairs; /* [ranks * ranks] */
     xccl_link_table links;
-    xccl_advice *advice;     /* [ranks], or this process's alone */
+    xccl_advice *advice; /* [ranks], or this process's alone */
 } xccl_info_findings;
 
 /* The optional parts of the build, up to a NULL. */

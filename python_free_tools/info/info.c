@@ -116,7 +116,8 @@ static int examine(xccl_info_findings *found, bool json)
     for (int ordinal = 0; found->launcher.size == 1 && ordinal < survey->visible_devices; ordinal++)
         survey_device(survey, ordinal, true);
     if (found->launcher.size == 1 && survey->visible_devices > 1 && !survey->fault_count) {
-        xccl_survey_note(survey, xccl_link_table_of_machine(survey->visible_devices, &found->links));
+        xccl_survey_note(survey,
+                         xccl_link_table_of_machine(survey->visible_devices, &found->links));
         xccl_link_table_judge(&found->links, survey);
     }
     int exit_status = report(found, json);

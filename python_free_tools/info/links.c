@@ -104,7 +104,8 @@ xccl_status xccl_link_table_of_machine(int gpus, xccl_link_table *out)
         status = xccl_unique_id_create(&id);
     int started = 0;
     while (status == XCCL_OK && started < table.size) {
-        ranks[started] = (gpu_rank){.id = &id, .table = &table, .cancel = &cancel, .ordinal = started};
+        ranks[started] =
+            (gpu_rank){.id = &id, .table = &table, .cancel = &cancel, .ordinal = started};
         if (pthread_create(&ranks[started].thread, NULL, join_as_gpu, &ranks[started]) == 0) {
             started++;
         } else {

@@ -11,10 +11,14 @@ static uint64_t digest_of(const char *text)
     return digest;
 }
 
-void xccl_rank_card_fill(const xccl_survey *survey, const xccl_topology *topology, xccl_rank_card *out)
+void xccl_rank_card_fill(const xccl_survey *survey, const xccl_topology *topology,
+                         xccl_rank_card *out)
 {
     const xccl_surveyed_device *device = &survey->devices[0];
-    *out = (xccl_rank_card){.system = survey->system, .host = topology->host, .machine = topology->machine_of[topology->rank], .device = device->info};
+    *out = (xccl_rank_card){.system = survey->system,
+                            .host = topology->host,
+                            .machine = topology->machine_of[topology->rank],
+                            .device = device->info};
     if (device->nic >= 0)
         snprintf(out->nic, sizeof out->nic, "%s:%d", survey->nics[device->nic].name,
                  survey->nics[device->nic].port);

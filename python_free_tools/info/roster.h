@@ -15,7 +15,8 @@ typedef struct xccl_rank_card {
 } xccl_rank_card;
 
 /* The card of a rank that runs on the survey's first device. */
-void xccl_rank_card_fill(const xccl_survey *survey, const xccl_topology *topology, xccl_rank_card *out);
+void xccl_rank_card_fill(const xccl_survey *survey, const xccl_topology *topology,
+                         xccl_rank_card *out);
 
 /* Where `rank` stands among `size` cards. Pure. */
 xccl_job_facts xccl_roster_judge(const xccl_rank_card *cards, int size, int rank,

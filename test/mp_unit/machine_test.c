@@ -51,7 +51,8 @@ MP_CASE(a_group_outgrows_the_launch_queue, .layouts = "1", .needs = MP_NEEDS_GPU
     drive_all_gpus(5000);
 }
 
-static void check_peer(const mp_test *test, int peer, xccl_pair_test found, xccl_transport transport)
+static void check_peer(const mp_test *test, int peer, xccl_pair_test found,
+                       xccl_transport transport)
 {
     xccl_peer_info info;
     mp_ok(xccl_comm_get_peer(test->comm, peer, &info));
@@ -106,5 +107,6 @@ MP_CASE(a_rack_is_one_host, .layouts = "4")
     int machines = (test->size + 3) / 4;
     check_hosts(test, test->size, machines);
     check_peer(test, test->size - 1 - test->rank, XCCL_PAIR_PASSED,
-               test->rank / 4 == (test->size - 1 - test->rank) / 4 ? XCCL_TRANSPORT_IPC : XCCL_TRANSPORT_TCP);
+               test->rank / 4 == (test->size - 1 - test->rank) / 4 ? XCCL_TRANSPORT_IPC
+                                                                   : XCCL_TRANSPORT_TCP);
 }
