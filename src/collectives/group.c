@@ -228,9 +228,9 @@ static void launch_in_turns(const group *whole, part *parts, size_t count)
 {
     size_t most = whole->count + count;
     agenda list = {.members = malloc(count * sizeof *list.members),
-                   .launches = malloc(most * sizeof *list.launches),
-                   .calls = malloc(most * sizeof *list.calls),
-                   .order = malloc(most * sizeof *list.order)};
+                   .launches = calloc(most, sizeof *list.launches),
+                   .calls = calloc(most, sizeof *list.calls),
+                   .order = calloc(most, sizeof *list.order)};
     xccl_status status =
         list.members && list.launches && list.calls && list.order
             ? launch_all(whole, parts, count, &list)

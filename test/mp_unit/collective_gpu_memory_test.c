@@ -155,6 +155,8 @@ MP_CASE(a_communicator_stays_within_its_limit, .layouts = "2 8 2+2", .most_ranks
         .needs = MP_NEEDS_GPU, .flags = MP_NO_COMM | MP_ALONE)
 {
     enum { GPU_LIMIT = 64 * MIB, PINNED_LIMIT = 32 * MIB, MESSAGE = 128 * MIB };
+    if (getenv("SPLIT_GPU_LINK"))
+        mp_skip("the parts of a split GPU have one memory");
     void *buffer = mp_buffer(MESSAGE);
     size_t before = free_bytes_once_all_are_here(test);
     int64_t pinned_before = resident_shared_bytes();
