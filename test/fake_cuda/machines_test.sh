@@ -34,6 +34,7 @@ channels=('channel.*' 'mesh.*' 'pipe.*' 'signal.*' port_channel.ping_pong transf
 
 cases nvswitch 3 "${collectives[@]}" "${windows[@]}" "${failures[@]}" "${channels[@]}" \
     'multicast.*' 'ib_gpu.*' 'nccl_*' collective_window.views_differ_by_rank
+cases nvswitch 2 'one_thread.*' 'starvation.*'
 cases nvswitch 8 "${results[@]}"
 cases nvswitch 4 --threads "${results[@]}" "${windows[@]}"
 

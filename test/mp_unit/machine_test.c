@@ -46,7 +46,7 @@ MP_CASE(one_thread_drives_four_gpus, .layouts = "1", .needs = MP_NEEDS_GPU,
 }
 
 MP_CASE(a_group_outgrows_the_launch_queue, .layouts = "1", .needs = MP_NEEDS_GPU,
-        .flags = MP_NO_COMM | MP_LISTED_LAYOUTS | MP_ONLY_BY_NAME)
+        .flags = MP_NO_COMM | MP_LISTED_LAYOUTS)
 {
     drive_all_gpus(5000);
 }

@@ -2,6 +2,7 @@
 #include "machine.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 /* The headers of CUDA 12.1 lack these. */
 enum { ATTRIBUTE_FABRIC = 128, ATTRIBUTE_MPS = 133 };
@@ -79,7 +80,8 @@ CUresult fake_DeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdev
          CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER},
         {CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED, fake_the_machine.multicast},
         {ATTRIBUTE_FABRIC, fake_the_machine.fabric},
-        {ATTRIBUTE_MPS, 1}, /* the kernels of several processes run side by side */
+        /* The kernels of several processes run side by side either way. */
+        {ATTRIBUTE_MPS, !getenv("FAKE_GPUS_NO_MPS")},
     };
     for (size_t i = 0; i < sizeof values / sizeof *values; i++) {
         if (values[i][0] == (int)attribute) {

@@ -31,7 +31,8 @@ static room room_for(uint32_t threads, uint32_t shared_bytes)
 
 static bool fits(const room *sm, room needed)
 {
-    return sm->threads + needed.threads <= FAKE_SM_THREADS && sm->blocks < FAKE_SM_BLOCKS &&
+    return (sm->threads + needed.threads) * FAKE_THREAD_REGISTERS <= FAKE_SM_REGISTERS &&
+           sm->blocks < FAKE_SM_BLOCKS &&
            sm->shared_bytes + needed.shared_bytes <= FAKE_SM_SHARED_BYTES;
 }
 

@@ -12,6 +12,8 @@ enum {
     FAKE_WARP_THREADS = 32,
     FAKE_BLOCK_THREADS = 1024,
     FAKE_SM_THREADS = 2048,
+    FAKE_SM_REGISTERS = 64 << 10,
+    FAKE_THREAD_REGISTERS = 64, /* all that a kernel of 1,024 threads may use */
     FAKE_SM_BLOCKS = 32,
     FAKE_SM_SHARED_BYTES = 228 << 10,
     FAKE_RESERVED_SHARED_BYTES = 1 << 10, /* of each block */
