@@ -38,12 +38,34 @@ cases nvswitch 2 'one_thread.*' 'starvation.*'
 cases nvswitch 8 "${results[@]}"
 cases nvswitch 4 --threads "${results[@]}" "${windows[@]}"
 
-# Channels need atomics on a peer's memory.
-cases pcie 2 "${collectives[@]}" "${windows[@]}" "${failures[@]}" --skip switch.loads_and_updates
+cases pcie 2 "${collectives[@]}" "${windows[@]}" "${failures[@]}" "${channels[@]}"
 
-# GPUs that cannot map each other must pass for different hosts.
-cases pairs 2+2 "${results[@]}"
-cases isolated 1+1 "${results[@]}"
-cases broken-p2p 1+1 "${results[@]}"
-cases rack 4+4 "${results[@]}"
+# Memory channels and windows join the ranks of a host, and port channels any.
+for machine in pairs:4 isolated:2 broken-p2p:2; do
+    cases "${machine%:*}" "${machine#*:}" "${collectives[@]}" "${windows[@]}" "${failures[@]}" "${channels[@]}"
+done
+cases isolated 3 --threads "${results[@]}"
+for machine in nvswitch pcie pairs isolated; do
+    cases $machine 4 'traffic.*'
+done
+
+# shellcheck disable=SC2016
+one_gpu_each='CUDA_VISIBLE_DEVICES=$XCCL_RANK exec "$@"'
+for machine in nvswitch isolated; do
+    tally "$machine, one visible GPU for each rank" scripts/with-fake-gpus $machine \
+        "$bin/xccl" run -n 2 bash -c "$one_gpu_each" - "$bin/xccl_mp_unit" "${results[@]}"
+done
+
+# on_rack NODES NAME...
+on_rack() {
+    tally "rack, $1 nodes" scripts/with-fake-gpus rack test/fake_cuda/rack.sh "$1" "$bin/xccl_mp_unit" "${@:2}"
+}
+
+if unshare --map-root-user --net ip link add name rack type bridge 2>/dev/null; then
+    on_rack 2 machine.a_rack_is_one_host "${results[@]}" "${windows[@]}" 'abort.*' 'channel.*' \
+        port_channel.ping_pong transfer.many_ranks
+    on_rack 18 machine.a_rack_is_one_host
+else
+    skip "a rack" "needs ip, user namespaces and a bridge"
+fi
 totals
