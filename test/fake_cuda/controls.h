@@ -29,4 +29,13 @@ typedef struct fake_traffic {
  * running. */
 typedef void fake_gpus_take_traffic_call(int device, fake_traffic *out);
 
+/* Takes all free slots, as another job would. Closing the descriptor gives them back. */
+typedef int fake_gpus_take_slots_call(void);
+
+/* How many more times this thread has bound memory to multicast than it has unbound some. */
+typedef int fake_gpus_bindings_call(void);
+
+/* How many alias fences the threads of this process's kernels have made. */
+typedef int fake_gpus_alias_fences_call(void);
+
 #endif

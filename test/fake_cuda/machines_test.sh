@@ -35,6 +35,7 @@ channels=('channel.*' 'mesh.*' 'pipe.*' 'signal.*' port_channel.ping_pong transf
 cases nvswitch 3 "${collectives[@]}" "${windows[@]}" "${failures[@]}" "${channels[@]}" \
     'multicast.*' 'ib_gpu.*' 'nccl_*' collective_window.views_differ_by_rank
 cases nvswitch 2 'one_thread.*' 'starvation.*'
+cases nvswitch 4 'multicast_window.*'
 cases nvswitch 8 "${results[@]}"
 cases nvswitch 4 --threads "${results[@]}" "${windows[@]}"
 
@@ -63,7 +64,7 @@ on_rack() {
 
 if unshare --map-root-user --net ip link add name rack type bridge 2>/dev/null; then
     on_rack 2 machine.a_rack_is_one_host "${results[@]}" "${windows[@]}" 'abort.*' 'channel.*' \
-        port_channel.ping_pong transfer.many_ranks
+        port_channel.ping_pong transfer.many_ranks multicast_window.multicast_spans_a_rack
     on_rack 18 machine.a_rack_is_one_host
 else
     skip "a rack" "needs ip, user namespaces and a bridge"

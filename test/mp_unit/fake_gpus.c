@@ -15,6 +15,10 @@ fake_gpus fake_gpus_need(const char *machine)
     *(void **)&fake.refuse = dlsym(driver, "fake_gpus_refuse");
     *(void **)&fake.break_switch = dlsym(driver, "fake_gpus_break_switch");
     *(void **)&fake.free_slots = dlsym(driver, "fake_gpus_free_slots");
-    mp_check(fake.refuse && fake.break_switch && fake.free_slots);
+    *(void **)&fake.take_slots = dlsym(driver, "fake_gpus_take_slots");
+    *(void **)&fake.bindings = dlsym(driver, "fake_gpus_bindings");
+    *(void **)&fake.alias_fences = dlsym(driver, "fake_gpus_alias_fences");
+    mp_check(fake.refuse && fake.break_switch && fake.free_slots && fake.take_slots &&
+             fake.bindings && fake.alias_fences);
     return fake;
 }

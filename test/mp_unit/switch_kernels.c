@@ -73,3 +73,10 @@ XCCL_INLINE void use_bulk(const bulk_arguments *call, xccl_team team)
     xccl_mesh_barrier(&call->mesh, team);
 }
 XCCL_KERNEL(bulk_kernel, bulk_arguments, use_bulk);
+
+XCCL_INLINE void broadcast_alone(const switch_arguments *call, xccl_team team)
+{
+    xccl_switch_broadcast(&call->channel, call->offset, call->own, call->bytes, team);
+}
+
+XCCL_KERNEL(switch_lone_kernel, switch_arguments, broadcast_alone);

@@ -22,6 +22,7 @@ typedef struct switch_arguments {
     uint64_t bytes;
 } switch_arguments;
 extern const xccl_kernel_code switch_kernel;
+extern const xccl_kernel_code switch_lone_kernel; /* broadcasts, and meets no peer */
 
 typedef enum bulk_verb { BULK_PUT, BULK_GET, BULK_STEPS, BULK_AWAIT_NOTHING } bulk_verb;
 

@@ -31,6 +31,7 @@ void fake_store_vector(void *to, xccl_vector value);
 void *fake_memcpy(void *to, const void *from, size_t bytes);
 
 xccl_vector fake_multimem_load_reduce(xccl_dtype dtype, xccl_op op, const void *from);
+void fake_alias_fence(void);
 void fake_multimem_store(void *to, xccl_vector value);
 void fake_multimem_reduce(xccl_dtype dtype, xccl_op op, void *to, xccl_vector value);
 

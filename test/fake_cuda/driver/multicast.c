@@ -1,5 +1,6 @@
 #include "multicast.h"
 
+#include "controls.h"
 #include "memory.h"
 #include "refusal.h"
 #include "slots.h"
@@ -50,6 +51,15 @@ struct fake_multicast {
     int count;
     view views[MOST_BINDINGS];
 };
+
+static _Thread_local int bindings_of_thread;
+
+FAKE_EXPORT fake_gpus_bindings_call fake_gpus_bindings;
+
+int fake_gpus_bindings(void)
+{
+    return bindings_of_thread;
+}
 
 static void lock(shared_object *shared)
 {
@@ -255,6 +265,7 @@ static CUresult add_binding(fake_multicast *multicast, binding wanted)
     shared->bindings[place] = wanted;
     shared->count += place == shared->count;
     shared->bound++;
+    bindings_of_thread++;
     shared->version++;
     catch_up(multicast);
     /* The view keeps the memory alive, so it is what others must look for. */
@@ -327,6 +338,7 @@ CUresult fake_MulticastUnbind(CUmemGenericAllocationHandle handle, CUdevice devi
         if (next->version && next->gpu == gpu && next->offset == offset && next->bytes == bytes) {
             next->version = 0;
             shared->bound--;
+            bindings_of_thread--;
             shared->version++;
             result = CUDA_SUCCESS;
         }

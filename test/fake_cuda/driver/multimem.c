@@ -21,6 +21,20 @@ void fake_gpus_break_switch(void)
     is_broken = true;
 }
 
+static atomic_int alias_fences;
+
+FAKE_EXPORT fake_gpus_alias_fences_call fake_gpus_alias_fences;
+
+int fake_gpus_alias_fences(void)
+{
+    return alias_fences;
+}
+
+void fake_alias_fence(void)
+{
+    alias_fences++;
+}
+
 static members members_at(const uint8_t *address, unsigned right)
 {
     members found = {{0}};

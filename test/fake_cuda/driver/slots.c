@@ -57,3 +57,14 @@ int fake_gpus_free_slots(void)
     close(descriptor);
     return count;
 }
+
+FAKE_EXPORT fake_gpus_take_slots_call fake_gpus_take_slots;
+
+int fake_gpus_take_slots(void)
+{
+    int descriptor = open_slots();
+    fake_require(descriptor >= 0, "its folder");
+    for (int slot = 0; slot < FAKE_MULTICAST_SLOTS; slot++)
+        lock(descriptor, slot, F_WRLCK);
+    return descriptor;
+}

@@ -32,10 +32,7 @@ enum { XCCL_WARP_THREADS = 32, XCCL_TURNS_PER_CHECK = 32, XCCL_HAS_MULTICAST = 1
 #define xccl_multicast_load_reduce fake_multimem_load_reduce
 #define xccl_multicast_store fake_multimem_store
 #define xccl_multicast_reduce_into fake_multimem_reduce
-
-XCCL_INLINE void xccl_multicast_fence(void)
-{
-}
+#define xccl_multicast_fence fake_alias_fence
 
 XCCL_INLINE bool xccl_block_all(bool vote, xccl_team team)
 {
