@@ -86,9 +86,8 @@ XCCL_INLINE xccl_floats xccl_unpack(xccl_dtype dtype, uint64_t word)
         floats.lane[2] = xccl_float_from_bits(high << 16);
         floats.lane[3] = xccl_float_from_bits(high & 0xffff0000u);
     } else if (dtype == XCCL_FLOAT16) {
-        XCCL_UNROLL
-        for (uint32_t i = 0; i < 4; i++)
-            floats.lane[i] = xccl_float16_to_float((uint16_t)(word >> 16 * i));
+        xccl_float16_unpack(low, &floats.lane[0], &floats.lane[1]);
+        xccl_float16_unpack(high, &floats.lane[2], &floats.lane[3]);
     } else {
         XCCL_UNROLL
         for (uint32_t i = 0; i < 8; i++)

@@ -156,6 +156,7 @@ XCCL_INLINE float xccl_float_inverse_root(float value);
 
 /* Conversions of 16-bit floats. Packing rounds to nearest even, and puts `low` in the low half. */
 XCCL_INLINE float xccl_float16_to_float(uint16_t bits);
+XCCL_INLINE void xccl_float16_unpack(uint32_t packed, float *low, float *high);
 XCCL_INLINE uint32_t xccl_float16_pack(float low, float high);
 XCCL_INLINE uint32_t xccl_bfloat16_pack(float low, float high);
 

@@ -48,6 +48,14 @@ XCCL_INLINE float xccl_float16_to_float(uint16_t bits)
     return value;
 }
 
+/* Split outside the asm, each half would take a register of its own from the load on. */
+XCCL_INLINE void xccl_float16_unpack(uint32_t packed, float *low, float *high)
+{
+    asm("{.reg .b16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h;}"
+        : "=f"(*low), "=f"(*high)
+        : "r"(packed));
+}
+
 XCCL_INLINE uint32_t xccl_float16_pack(float low, float high)
 {
     uint32_t packed;

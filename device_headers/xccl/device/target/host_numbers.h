@@ -71,6 +71,12 @@ XCCL_INLINE float xccl_float16_to_float(uint16_t bits)
     return xccl_float_from_bits(sign | xccl_float_to_bits((float)magnitude / 16777216.0f));
 }
 
+XCCL_INLINE void xccl_float16_unpack(uint32_t packed, float *low, float *high)
+{
+    *low = xccl_float16_to_float((uint16_t)packed);
+    *high = xccl_float16_to_float((uint16_t)(packed >> 16));
+}
+
 XCCL_HELPER uint32_t xccl_float16_round(float value)
 {
     uint32_t sign = xccl_float_to_bits(value) >> 16 & 0x8000u;
