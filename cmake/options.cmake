@@ -47,7 +47,9 @@ if(XCCL_WITH_CUDA)
   xccl_find_nvcc()
   if(XCCL_NVCC)
     get_filename_component(xccl_cuda_bin ${XCCL_NVCC} DIRECTORY)
-    find_path(XCCL_CUDA_INCLUDE cuda.h HINTS ${xccl_cuda_bin}/../include)
+    # A conda environment has the headers only under targets/.
+    find_path(XCCL_CUDA_INCLUDE cuda.h HINTS ${xccl_cuda_bin}/.. PATH_SUFFIXES include
+      targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include targets/sbsa-linux/include)
   endif()
   if(XCCL_NVCC AND XCCL_CUDA_INCLUDE)
     set(XCCL_HAVE_CUDA ON)
