@@ -2,7 +2,7 @@
 #ifndef XCCL_TOOL_INFO_LINKS_H
 #define XCCL_TOOL_INFO_LINKS_H
 
-#include "json.h"
+#include "../json.h"
 #include "survey.h"
 
 typedef struct xccl_link_cell {

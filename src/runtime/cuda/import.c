@@ -22,8 +22,9 @@ xccl_status xccl_cuda_check_importable(xccl_device *device, const xccl_share *sh
         return xccl_fail(XCCL_UNSUPPORTED, "another GPU cannot map memory from a pool of "
                                            "cudaMallocAsync; allocate it with xccl_alloc");
 
-    /* A GPU that this process does not see may still be mapped; only trying tells. */
-    int owner = xccl_gpu_find(share->gpu_uuid);
+    /* A GPU that this process does not see, or one on a fabric, may still be mapped; only trying
+     * tells. */
+    int owner = share->kind == XCCL_SHARE_FABRIC ? -1 : xccl_gpu_find(share->gpu_uuid);
     if (owner < 0 || xccl_cuda_reaches(device, owner))
         return XCCL_OK;
     return xccl_fail(XCCL_UNSUPPORTED, "GPU %d has no peer access to GPU %d", device->info.ordinal,
