@@ -150,10 +150,10 @@ END_TEST
 START_TEST(a_rank_learns_its_place_from_the_cards)
 {
     static const xccl_rank_card cards[] = {
-        {{.host_name = "a"}, 0, {.backend = XCCL_BACKEND_CUDA, .uuid = {1}}, "", {0}},
-        {{.host_name = "a"}, 1, {.backend = XCCL_BACKEND_CUDA, .uuid = {1}}, "", {0, 7}},
-        {{.host_name = "b"}, 2, {.backend = XCCL_BACKEND_CUDA, .uuid = {2}}, "", {0}},
-        {{.host_name = "b"}, 2, {.backend = XCCL_BACKEND_CUDA, .uuid = {3}}, "", {0}}};
+        {{.host_name = "a"}, 0, 0, {.backend = XCCL_BACKEND_CUDA, .uuid = {1}}, "", {0}},
+        {{.host_name = "a"}, 1, 1, {.backend = XCCL_BACKEND_CUDA, .uuid = {1}}, "", {0, 7}},
+        {{.host_name = "b"}, 2, 2, {.backend = XCCL_BACKEND_CUDA, .uuid = {2}}, "", {0}},
+        {{.host_name = "b"}, 2, 2, {.backend = XCCL_BACKEND_CUDA, .uuid = {3}}, "", {0}}};
     xccl_job_facts facts = xccl_roster_judge(cards, 4, _i, XCCL_TRANSPORT_TCP);
     ck_assert_int_eq(facts.remote_peers, _i < 2 ? 3 : 2);
     ck_assert_int_eq(facts.shares_gpu, _i < 2);
