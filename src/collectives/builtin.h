@@ -15,6 +15,7 @@ typedef struct xccl_builtins {
     xccl_mesh *mesh;
     xccl_kernel *kernels[XCCL_BUILTINS][XCCL_VARIANTS];
     xccl_kernel *regular[XCCL_BUILTINS][XCCL_VARIANTS]; /* faster where they apply, or NULL */
+    xccl_kernel *full[XCCL_BUILTINS][XCCL_VARIANTS]; /* in their place where no thread is spare */
     xccl_kernel *compare;
     xccl_arguments arguments; /* the handles stay; each launch fills in the rest */
 } xccl_builtins;

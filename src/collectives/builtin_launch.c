@@ -53,10 +53,10 @@ static bool is_regular(xccl_builtin builtin, const xccl_flow *flow, const xccl_g
 }
 
 static xccl_kernel *kernel_for(const xccl_builtins *builtins, xccl_builtin builtin,
-                               const xccl_call *call)
+                               const xccl_call *call, bool is_full)
 {
     xccl_variant variant = variant_of(call, builtins->machine.ranks);
-    xccl_kernel *regular = builtins->regular[builtin][variant];
+    xccl_kernel *regular = (is_full ? builtins->full : builtins->regular)[builtin][variant];
     return regular && builtins->arguments.regular ? regular : builtins->kernels[builtin][variant];
 }
 
@@ -105,6 +105,14 @@ xccl_status xccl_builtins_compare(xccl_builtins *builtins, const xccl_call *call
     return xccl_launch(builtins->compare, &config, &builtins->arguments);
 }
 
+/* Threads without data, which compare the call. A lone CPU thread does better to do both. */
+static uint32_t spare_threads(const xccl_builtins *builtins, uint32_t threads)
+{
+    if (!builtins->machine.gpu)
+        return builtins->arguments.regular && threads > 1 ? 2 : 0;
+    return threads + WARP < MOST_THREADS ? WARP : MOST_THREADS - threads;
+}
+
 /* Launches no more blocks at a time than the communicator may hold. Ranks need not agree on that:
  * a block waits only for those of its own number, and every rank runs the lowest numbers first. */
 static xccl_status launch_in_waves(xccl_builtins *builtins, xccl_kernel *kernel,
@@ -132,7 +140,11 @@ xccl_status xccl_builtins_launch(xccl_builtins *builtins, xccl_builtin builtin, 
     arguments->flow = xccl_flow_of(call, (int)ranks);
     if (builtin == XCCL_ONE_SHOT && !xccl_collective_counts_shards(row))
         xccl_flow_pass_whole(&arguments->flow, ranks);
-    if ((builtin == XCCL_PIPELINE || builtin == XCCL_WINDOW) && !xccl_collective_counts_shards(row))
+    /* Ranks that all share one GPU have no link to spare. */
+    bool has_links = !builtins->machine.gpu || builtins->machine.pcie ||
+                     xccl_comm_topology(builtins->comm)->interconnect != XCCL_INTERCONNECT_SHARED;
+    if ((builtin == XCCL_PIPELINE || builtin == XCCL_WINDOW) && has_links &&
+        !xccl_collective_counts_shards(row))
         xccl_flow_spare_root(&arguments->flow, ranks);
     if (builtin == XCCL_WINDOW || builtin == XCCL_SWITCH)
         locate_buffers(builtins, arguments);
@@ -151,9 +163,10 @@ xccl_status xccl_builtins_launch(xccl_builtins *builtins, xccl_builtin builtin, 
     arguments->pushes = builtins->machine.pcie;
     arguments->regular = is_regular(builtin, &arguments->flow, &geometry, &builtins->machine);
     bool packets = builtin == XCCL_ONE_SHOT || builtin == XCCL_TWO_SHOT;
-    if (packets && builtins->machine.gpu) /* threads without data compare the call */
-        geometry.threads =
-            geometry.threads + WARP < MOST_THREADS ? geometry.threads + WARP : MOST_THREADS;
+    if (packets)
+        geometry.threads += spare_threads(builtins, geometry.threads);
+    bool is_full =
+        packets && (geometry.span > geometry.step || geometry.step / 8 + 2 > geometry.threads);
     xccl_launch_config config = {
         .struct_size = sizeof config,
         .blocks = geometry.blocks,
@@ -163,5 +176,5 @@ xccl_status xccl_builtins_launch(xccl_builtins *builtins, xccl_builtin builtin, 
         .flags = geometry.flags,
         .order = xccl_comm_order(builtins->comm),
     };
-    return launch_in_waves(builtins, kernel_for(builtins, builtin, call), config);
+    return launch_in_waves(builtins, kernel_for(builtins, builtin, call, is_full), config);
 }

@@ -13,6 +13,8 @@ extern const xccl_kernel_code SUMS(xccl_switch), xccl_switch_any;
 extern const xccl_kernel_code SUMS(xccl_one_shot_2), xccl_one_shot_2_copy, SUMS(xccl_two_shot_2);
 extern const xccl_kernel_code SUMS(xccl_one_shot_4), xccl_one_shot_4_copy, SUMS(xccl_two_shot_4);
 extern const xccl_kernel_code SUMS(xccl_one_shot_8), xccl_one_shot_8_copy, SUMS(xccl_two_shot_8);
+extern const xccl_kernel_code SUMS(xccl_full_one_shot), xccl_full_one_shot_copy,
+    SUMS(xccl_full_two_shot);
 extern const xccl_kernel_code SUMS(xccl_regular_pipeline), xccl_regular_pipeline_copy;
 extern const xccl_kernel_code xccl_compare_calls;
 
@@ -37,6 +39,11 @@ static const xccl_kernel_code *const codes[XCCL_BUILTINS][XCCL_VARIANTS] = {
 /* By the number of ranks over 4. */
 static const xccl_kernel_code *const regular_codes[][XCCL_BUILTINS][XCCL_VARIANTS] = {
     REGULAR_FOR(2), REGULAR_FOR(4), REGULAR_FOR(8)};
+
+static const xccl_kernel_code *const full_codes[XCCL_BUILTINS][XCCL_VARIANTS] = {
+    [XCCL_ONE_SHOT] = {SUMS_OF(xccl_full_one_shot), NULL, &xccl_full_one_shot_copy},
+    [XCCL_TWO_SHOT] = {SUMS_OF(xccl_full_two_shot)},
+};
 
 static xccl_status load_kernels(xccl_device *device,
                                 const xccl_kernel_code *const table[XCCL_BUILTINS][XCCL_VARIANTS],
@@ -113,8 +120,11 @@ xccl_status xccl_builtins_create(xccl_comm *comm, xccl_builtins *builtins)
     if (status == XCCL_OK && one_host)
         status = load_kernels(xccl_comm_device(comm), codes, builtins->kernels);
     uint32_t ranks = builtins->machine.ranks;
-    if (status == XCCL_OK && one_host && (ranks == 2 || ranks == 4 || ranks == 8))
+    bool has_regular = one_host && (ranks == 2 || ranks == 4 || ranks == 8);
+    if (status == XCCL_OK && has_regular)
         status = load_kernels(xccl_comm_device(comm), regular_codes[ranks / 4], builtins->regular);
+    if (status == XCCL_OK && has_regular)
+        status = load_kernels(xccl_comm_device(comm), full_codes, builtins->full);
     if (status == XCCL_OK && one_host)
         status = xccl_kernel_load(xccl_comm_device(comm), &xccl_compare_calls, &builtins->compare);
     status = xccl_bootstrap_agree(xccl_comm_bootstrap(comm), status);
@@ -146,6 +156,7 @@ void xccl_builtins_release(xccl_builtins *builtins)
         for (int variant = 0; variant < XCCL_VARIANTS; variant++) {
             xccl_kernel_unload(builtins->kernels[builtin][variant]);
             xccl_kernel_unload(builtins->regular[builtin][variant]);
+            xccl_kernel_unload(builtins->full[builtin][variant]);
         }
     }
 }

@@ -282,4 +282,17 @@ XCCL_INLINE bool xccl_round_advance(xccl_round *round, xccl_team team)
     return true;
 }
 
+/* Ends a kernel's last round while its packets travel, which takes no time: the block calls it
+ * between its sends and its receives. All get the same answer. If that is false, as in a few rounds
+ * of each lap, call xccl_round_advance after the receives. */
+XCCL_INLINE bool xccl_round_end_early(const xccl_round *round, xccl_team team)
+{
+    if (round->flag <= XCCL_FIRST_FLAG || round->flag >= 0xfffffffeu)
+        return false;
+    xccl_block_sync(team); /* every thread has read the flag */
+    if (team.thread == 0)
+        round->mailbox->rounds[round->block] = round->flag + 1;
+    return true;
+}
+
 #endif
