@@ -45,6 +45,7 @@ cases pcie 2 "${collectives[@]}" "${windows[@]}" "${failures[@]}" "${channels[@]
 for machine in pairs:4 isolated:2 broken-p2p:2; do
     cases "${machine%:*}" "${machine#*:}" "${collectives[@]}" "${windows[@]}" "${failures[@]}" "${channels[@]}"
 done
+cases pairs 2 "${windows[@]}" 'channel.*'
 cases isolated 3 --threads "${results[@]}"
 for machine in nvswitch pcie pairs isolated; do
     cases $machine 4 'traffic.*'

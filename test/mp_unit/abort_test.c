@@ -67,7 +67,7 @@ static bool kernels_know(xccl_comm *comm)
 
 /* The kernel sends before it waits, so only the context can stop it. */
 MP_CASE(a_replay_after_a_failure_on_the_host_sends_nothing, .layouts = "2", .parameters = 2,
-        .flags = MP_LISTED_LAYOUTS | MP_PRIMITIVES_ONLY)
+        .flags = MP_LISTED_LAYOUTS | MP_PRIMITIVES_ONLY, .needs = MP_NEEDS_PEER_ACCESS)
 {
     xccl_mailbox_handle mailbox = peers_mailbox(test->comm, 1, 8);
     xccl_kernel *kernel = mp_kernel(&abort_greeting_kernel);

@@ -22,7 +22,8 @@ static link make_link(const mp_test *test, channel_method method, size_t bytes)
                                               : mesh.to + peers_next(test)};
 }
 
-MP_CASE(put_and_get_take_any_alignment, .parameters = 2, .flags = MP_PRIMITIVES_ONLY)
+MP_CASE(put_and_get_take_any_alignment, .parameters = 2, .flags = MP_PRIMITIVES_ONLY,
+        .needs = MP_NEEDS_PEER_ACCESS)
 {
     static const uint64_t lengths[] = {0, 1, 3, 8, 15, 16, 17, 64, 131};
     enum { CELL = 160, CELLS = 256 * MP_COUNT(lengths), LONG = 150001, MOVES = CELLS + 2 };
@@ -72,7 +73,7 @@ static const struct {
 };
 
 MP_CASE(a_bad_move_fails_and_moves_nothing, .parameters = MP_COUNT(bad_moves),
-        .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)
+        .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS, .needs = MP_NEEDS_PEER_ACCESS)
 {
     channel_method method = bad_moves[test->parameter].method;
     link ends = make_link(test, method, 4096);
@@ -90,7 +91,8 @@ MP_CASE(a_bad_move_fails_and_moves_nothing, .parameters = MP_COUNT(bad_moves),
     mp_check_poisoned(ends.recv, 4096);
 }
 
-MP_CASE(typed_accesses_take_any_alignment, .flags = MP_PRIMITIVES_ONLY)
+MP_CASE(typed_accesses_take_any_alignment, .flags = MP_PRIMITIVES_ONLY,
+        .needs = MP_NEEDS_PEER_ACCESS)
 {
     const channel_values before = {-7, 0xfffffffe, -(1LL << 40), 0xffffffff, 0.5F, -2.25, {1, 2}};
     const channel_values after = {-6, 0xffffffff, 1 - (1LL << 40), 1ULL << 32, 1.5F, -1.25, {2, 3}};

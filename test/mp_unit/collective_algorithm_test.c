@@ -21,7 +21,7 @@ static bool is_listed(const xccl_comm *comm, const char *name)
 }
 
 /* The other cases rely on this to reach each algorithm. */
-MP_CASE(any_can_be_forced_at_any_size, .layouts = "2")
+MP_CASE(any_can_be_forced_at_any_size, .layouts = "2", .needs = MP_NEEDS_PEER_ACCESS)
 {
     enum { SMALL = 1, LARGE = 64 * MIB };
     batch_open_window(batch_create(test, test->comm, KIB));
@@ -111,7 +111,7 @@ static void courier_release(void *state)
     ((courier *)state)->releases++;
 }
 
-MP_CASE(a_user_adds_one, .layouts = "3", .flags = MP_NO_COMM)
+MP_CASE(a_user_adds_one, .layouts = "3", .flags = MP_NO_COMM, .needs = MP_NEEDS_PEER_ACCESS)
 {
     courier state = {.test = test};
     xccl_comm *comm = NULL;

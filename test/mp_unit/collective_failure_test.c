@@ -134,6 +134,8 @@ MP_CASE(a_missing_peer_is_a_timeout, .parameters = MP_COUNT(waits), .layouts = "
                                    .algorithm = waits[test->parameter].algorithm,
                                    .home = {BATCH_WINDOW, BATCH_WINDOW}});
     batch_load(batch);
+    mp_ok(xccl_barrier(test->comm, test->stream)); /* connects hosts, for which no kernel waits */
+    mp_ok(xccl_comm_synchronize(test->comm, test->stream));
     const double seconds = 0.3;
     peers_shorten_kernel_waits(test->comm, seconds);
     mp_barrier();

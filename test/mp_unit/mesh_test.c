@@ -87,7 +87,7 @@ static void wait_on_device(const mp_test *test, const fixture *mesh)
 
 /* Bit 0 of the parameter has the device write and signal, and bit 1 has it wait. */
 MP_CASE(ten_buffers_arrive_before_their_signals, .layouts = "2 4", .parameters = 4,
-        .flags = MP_PRIMITIVES_ONLY)
+        .flags = MP_PRIMITIVES_ONLY, .needs = MP_NEEDS_PEER_ACCESS)
 {
     bool device_writes = test->parameter & 1;
     bool device_waits = test->parameter & 2;

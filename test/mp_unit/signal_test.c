@@ -4,7 +4,7 @@
 #include "teams.h"
 
 MP_CASE(threads_share_a_semaphore, .layouts = "1 2", .environment = PEERS_WAYS_TO_SIGNAL,
-        .flags = MP_PRIMITIVES_ONLY)
+        .flags = MP_PRIMITIVES_ONLY, .needs = MP_NEEDS_PEER_ACCESS)
 {
     /* Each of the six threads makes the call. */
     static const struct {
@@ -87,7 +87,7 @@ static teams_shape start_turn(const mp_test *test, int turn)
 }
 
 MP_CASE(barriers_order_what_they_cover, .layouts = "1 3", .environment = PEERS_FIRST_COUNTS,
-        .flags = MP_PRIMITIVES_ONLY)
+        .flags = MP_PRIMITIVES_ONLY, .needs = MP_NEEDS_PEER_ACCESS)
 {
     size_t bytes = TEAMS_MOST_THREADS * sizeof(uint64_t);
     void *buffer = mp_buffer(bytes);
@@ -141,7 +141,7 @@ MP_CASE(a_mailbox_refuses_what_it_has_no_room_for, .layouts = "1", .parameters =
 }
 
 MP_CASE(ranks_tell_each_other_of_their_windows, .layouts = "3", .fewest_ranks = 2,
-        .flags = MP_PRIMITIVES_ONLY)
+        .flags = MP_PRIMITIVES_ONLY, .needs = MP_NEEDS_PEER_ACCESS)
 {
     enum { VIEW = 100, STEP = 513 };
     size_t bytes = (size_t)test->size * STEP + VIEW;

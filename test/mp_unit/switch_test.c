@@ -72,7 +72,8 @@ static void write_numbers(void *to, const switch_arguments *call, int first, int
     mp_copy(to, words, sizeof words);
 }
 
-MP_CASE(loads_and_updates_reduce_over_all_ranks, .layouts = "1 3", .flags = MP_PRIMITIVES_ONLY)
+MP_CASE(loads_and_updates_reduce_over_all_ranks, .layouts = "1 3", .flags = MP_PRIMITIVES_ONLY,
+        .needs = MP_NEEDS_PEER_ACCESS)
 {
     static const switch_verb verbs[] = {SWITCH_LOAD_REDUCE, SWITCH_REDUCE, SWITCH_REDUCE_INTO};
     rig with = make_rig(test, 0);
@@ -110,7 +111,8 @@ MP_CASE(an_update_is_refused_without_atomics, .environment = "XCCL_PEER_ATOMICS=
     mp_check_poisoned(with.buffer, BYTES);
 }
 
-MP_CASE(stores_reach_all_ranks, .layouts = "3", .parameters = 3, .flags = MP_PRIMITIVES_ONLY)
+MP_CASE(stores_reach_all_ranks, .layouts = "3", .parameters = 3, .flags = MP_PRIMITIVES_ONLY,
+        .needs = MP_NEEDS_PEER_ACCESS)
 {
     bool ragged = test->parameter == 2;
     size_t part = BYTES / (size_t)test->size / 16 * 16 - (ragged ? 3 : 0);
@@ -146,7 +148,8 @@ MP_CASE(a_bad_offset_fails_the_communicator, .layouts = "1", .parameters = 3,
     mp_check_poisoned(with.buffer, BYTES);
 }
 
-MP_CASE(a_setting_keeps_multicast_out, .environment = "XCCL_MULTICAST=0")
+MP_CASE(a_setting_keeps_multicast_out, .environment = "XCCL_MULTICAST=0",
+        .needs = MP_NEEDS_PEER_ACCESS)
 {
     xccl_switch_kind kind = XCCL_SWITCH_MULTICAST;
     const char *reason = "";
@@ -156,7 +159,8 @@ MP_CASE(a_setting_keeps_multicast_out, .environment = "XCCL_MULTICAST=0")
     mp_check(!xccl_comm_has_multicast(test->comm));
 }
 
-MP_CASE(ranks_must_pass_the_same_window, .fewest_ranks = 2, .flags = MP_PRIMITIVES_ONLY)
+MP_CASE(ranks_must_pass_the_same_window, .fewest_ranks = 2, .flags = MP_PRIMITIVES_ONLY,
+        .needs = MP_NEEDS_PEER_ACCESS)
 {
     xccl_window *first = make_rig(test, 0).window;
     xccl_window *second = make_rig(test, 0).window;
@@ -168,7 +172,7 @@ MP_CASE(ranks_must_pass_the_same_window, .fewest_ranks = 2, .flags = MP_PRIMITIV
 
 /* The reference adds in rank order, which multicast need not. */
 MP_CASE(allreduce_takes_buffers_anywhere, .layouts = "2 3", .fewest_ranks = 2,
-        .environment = "XCCL_DETERMINISTIC=1")
+        .environment = "XCCL_DETERMINISTIC=1", .needs = MP_NEEDS_PEER_ACCESS)
 {
     static const batch_trial trials[] = {
         {.dtype = XCCL_FLOAT32, .count = 70001},

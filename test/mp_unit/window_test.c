@@ -10,7 +10,8 @@ static xccl_window *register_window(const mp_test *test, void *buffer, size_t by
     return window;
 }
 
-MP_CASE(ranks_reach_the_buffers_of_their_host, .layouts = "1 3 2+1", .flags = MP_PRIMITIVES_ONLY)
+MP_CASE(ranks_reach_the_buffers_of_their_host, .layouts = "1 3 2+1", .flags = MP_PRIMITIVES_ONLY,
+        .needs = MP_NEEDS_PEER_ACCESS)
 {
     size_t bytes = BYTES + (size_t)test->rank;
     void *buffer = mp_buffer_of(MP_DEVICE_MEMORY, bytes, (size_t)test->rank);

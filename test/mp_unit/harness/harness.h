@@ -20,8 +20,9 @@ enum {
     MP_NEEDS_GPU = 2,
     MP_NEEDS_HOST_BACKEND = 4,
     MP_NEEDS_IB = 8,
-    MP_NEEDS_PROCESSES = 16, /* ranks are not threads */
-    MP_NEEDS_THREADS = 32    /* always met but under a launcher: the ranks run as threads */
+    MP_NEEDS_PROCESSES = 16,  /* ranks are not threads */
+    MP_NEEDS_THREADS = 32,    /* always met but under a launcher: the ranks run as threads */
+    MP_NEEDS_PEER_ACCESS = 64 /* the ranks of each host of the layout map each other */
 };
 
 enum {

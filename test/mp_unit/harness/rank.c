@@ -206,6 +206,18 @@ static void select_gpu(int ordinal)
     mp_check(retain(&context, ordinal) == 0 && set_current(context) == 0 && release(ordinal) == 0);
 }
 
+static bool has_hosts_of_layout(const mp_test *test)
+{
+    const xccl_comm_config config = {.struct_size = sizeof config,
+                                     .flags = XCCL_COMM_PRIMITIVES_ONLY};
+    xccl_comm *comm = NULL;
+    mp_ok(mp_comm_create(&config, &comm));
+    int hosts = xccl_comm_topology(comm)->hosts;
+    mp_barrier();
+    mp_release(comm);
+    return hosts == test->hosts;
+}
+
 static void set_up(mp_rank *rank, const mp_case *definition)
 {
     mp_test *test = &self.test;
@@ -222,6 +234,8 @@ static void set_up(mp_rank *rank, const mp_case *definition)
     if (test->backend == XCCL_BACKEND_CUDA && test->rank % devices != 0)
         select_gpu(test->rank % devices);
     mp_ok(xccl_stream_create(test->device, &test->stream));
+    if ((definition->needs & MP_NEEDS_PEER_ACCESS) && devices > 1 && !has_hosts_of_layout(test))
+        mp_skip("needs GPUs with peer access");
     if (definition->flags & MP_NO_COMM)
         return;
     const xccl_comm_config config = {
