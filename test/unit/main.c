@@ -42,6 +42,7 @@ static void add_suite(SRunner *runner, const unit_suite *source)
     Suite *suite = suite_create(source->name);
     TCase *tests = tcase_create(source->name);
     tcase_set_timeout(tests, SECONDS_PER_TEST);
+    tcase_set_tags(tests, source->name); /* for CK_EXCLUDE_TAGS */
     source->add_tests(tests);
     suite_add_tcase(suite, tests);
     srunner_add_suite(runner, suite);
