@@ -65,7 +65,7 @@ on_rack() {
 
 if unshare --map-root-user --net ip link add name rack type bridge 2>/dev/null; then
     on_rack 2 machine.a_rack_is_one_host "${results[@]}" "${windows[@]}" 'abort.*' 'channel.*' \
-        port_channel.ping_pong transfer.many_ranks multicast_window.multicast_spans_a_rack
+        'collective_failure.*' port_channel.ping_pong transfer.many_ranks multicast_window.multicast_spans_a_rack
     on_rack 18 machine.a_rack_is_one_host
 else
     skip "a rack" "needs ip, user namespaces and a bridge"

@@ -16,9 +16,11 @@ static void drive_all_gpus(int calls)
     ncclComm_t comms[GPUS];
     xccl_device *gpus[GPUS];
     void *buffers[GPUS];
+    xccl_stream streams[GPUS];
     nccl_ok(ncclCommInitAll(comms, GPUS, NULL));
     for (int rank = 0; rank < GPUS; rank++) {
         mp_ok(xccl_device_open(backend, rank, &gpus[rank]));
+        mp_ok(xccl_stream_create(gpus[rank], &streams[rank]));
         mp_ok(xccl_alloc(gpus[rank], 2 * COUNT * sizeof(int32_t), &buffers[rank]));
         mp_ok(
             xccl_memset(gpus[rank], buffers[rank], (uint8_t)(1 << rank), COUNT * sizeof(int32_t)));
@@ -27,7 +29,7 @@ static void drive_all_gpus(int calls)
     for (int rank = 0; rank < GPUS; rank++)
         for (int call = 0; call < calls; call++)
             nccl_ok(ncclAllReduce(buffers[rank], (int32_t *)buffers[rank] + COUNT, COUNT, ncclInt32,
-                                  ncclSum, comms[rank], NULL));
+                                  ncclSum, comms[rank], streams[rank]));
     nccl_ok(ncclGroupEnd());
     for (int rank = 0; rank < GPUS; rank++) {
         nccl_ok(ncclCommDestroy(comms[rank]));
@@ -35,6 +37,7 @@ static void drive_all_gpus(int calls)
     }
     for (int rank = 0; rank < GPUS; rank++) {
         mp_ok(xccl_free(buffers[rank]));
+        mp_ok(xccl_stream_destroy(gpus[rank], streams[rank]));
         xccl_device_close(gpus[rank]);
     }
 }

@@ -6,7 +6,7 @@
 
 enum { COUNT = 101, SPACING = 100000 };
 
-MP_CASE(properties_offer_no_feature, .layouts = "3", .flags = MP_NO_COMM)
+MP_CASE(properties_offer_no_feature, .layouts = "3", .flags = MP_NO_COMM | MP_LISTED_LAYOUTS)
 {
     ncclComm_t comm = nccl_join(test);
     struct {
@@ -28,7 +28,8 @@ MP_CASE(properties_offer_no_feature, .layouts = "3", .flags = MP_NO_COMM)
     nccl_ok(ncclCommDestroy(comm));
 }
 
-MP_CASE(collectives_with_a_config, .layouts = "3", .parameters = 2, .flags = MP_NO_COMM)
+MP_CASE(collectives_with_a_config, .layouts = "3", .parameters = 2,
+        .flags = MP_NO_COMM | MP_LISTED_LAYOUTS)
 {
     ncclComm_t comm = nccl_join(test);
     xccl_stream stream = test->stream;

@@ -18,7 +18,7 @@ static pipe_arguments open_end(const mp_test *test)
     int peer = 1 - test->rank;
     pipe_arguments end = {.notes = mp_buffer((LANES + 1) * sizeof(uint64_t))};
     mp_ok(xccl_pipes_create(test->comm, &config, &pipes));
-    mp_equal(xccl_pipes_connected(pipes, peer), test->hosts == 1);
+    mp_equal(xccl_pipes_connected(pipes, peer), xccl_comm_topology(test->comm)->hosts == 1);
     mp_ok(xccl_pipes_connect(pipes, &peer, 1));
     mp_ok(xccl_pipes_get_handles(pipes, peer, test->rank == 0 ? &end.pipe : NULL,
                                  test->rank == 1 ? &end.pipe : NULL));

@@ -6,7 +6,7 @@ void ports_run(const mp_test *test, xccl_transport transport, int places,
                void (*run)(const mp_test *test))
 {
     const xccl_topology *topology = xccl_comm_topology(test->comm);
-    mp_equal(topology->hosts > 1 ? topology->network : XCCL_TRANSPORT_IPC, transport);
+    mp_equal(topology->machines > 1 ? topology->network : XCCL_TRANSPORT_IPC, transport);
     mp_test each = *test;
     for (; each.parameter < (test->backend == XCCL_BACKEND_CUDA ? places : 1); each.parameter++) {
         mp_note("place %d", each.parameter);

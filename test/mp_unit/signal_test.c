@@ -36,7 +36,7 @@ MP_CASE(threads_share_a_semaphore, .layouts = "1 2", .environment = PEERS_WAYS_T
 MP_CASE(a_crowd_of_signallers_loses_nothing, .parameters = 2,
         .environment = "XCCL_TIMEOUT=20 | XCCL_TIMEOUT=20 XCCL_PEER_ATOMICS=0 | XCCL_TIMEOUT=20 "
                        "XCCL_PEER_ATOMICS=0 XCCL_FIRST_COUNT=9223372036854775790",
-        .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)
+        .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS, .needs = MP_NEEDS_PEER_ACCESS)
 {
     enum { ROUNDS = 200 };
     bool on_gpu = test->backend == XCCL_BACKEND_CUDA;

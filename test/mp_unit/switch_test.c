@@ -95,7 +95,7 @@ MP_CASE(loads_and_updates_reduce_over_all_ranks, .layouts = "1 3", .flags = MP_P
 }
 
 MP_CASE(an_update_is_refused_without_atomics, .environment = "XCCL_PEER_ATOMICS=0 XCCL_MULTICAST=0",
-        .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS)
+        .flags = MP_PRIMITIVES_ONLY | MP_LISTED_LAYOUTS, .needs = MP_NEEDS_PEER_ACCESS)
 {
     rig with = make_rig(test, 0);
     with.call.verb = SWITCH_REDUCE_INTO;
