@@ -15,13 +15,14 @@ for hosts in 1 2 3; do
 done
 for hosts in 1 2; do
     vanishes late_receive kill $hosts
-    for scenario in last_receive late_send no_call split exit_at_once abort_and_exit abort_within_exit; do
+    for scenario in last_receive late_send no_call split abort_and_exit abort_within_exit; do
         vanishes $scenario exit $hosts
     done
     if [[ $XCCL_BACKEND == host ]]; then
         vanishes within_a_send kill $hosts
+        vanishes exit_at_once exit $hosts
     else
-        skip "within_a_send on $hosts hosts" "a kill within a kernel can fault other clients of MPS"
+        skip "within_a_send and exit_at_once on $hosts hosts" "an end within a kernel can fault other clients of MPS"
     fi
 done
 
