@@ -103,6 +103,9 @@ static bool are_on_one_machine(const discovery *self, int one, int other)
 
 static bool are_on_one_device(const discovery *self, int one, int other)
 {
+    /* The host backend's device is the machine, even for a rank that could not read its id. */
+    if (self->comm->config.backend == XCCL_BACKEND_HOST)
+        return are_on_one_machine(self, one, other);
     return memcmp(self->placements[one].device, self->placements[other].device,
                   sizeof self->placements->device) == 0;
 }

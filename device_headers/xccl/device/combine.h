@@ -81,8 +81,8 @@ XCCL_INLINE void xccl_combine_vectors(xccl_reduction reduction, xccl_ends ends, 
     }
 }
 
-/* Takes the bytes from `begin` on, at any alignment. */
-XCCL_HELPER void xccl_combine_words(xccl_reduction reduction, xccl_ends ends, uint64_t begin,
+/* xccl_combine of the bytes from `begin` on, a word at a time and at any alignment. */
+XCCL_INLINE void xccl_combine_words(xccl_reduction reduction, xccl_ends ends, uint64_t begin,
                                     uint64_t bytes, xccl_team team)
 {
     XCCL_NO_UNROLL

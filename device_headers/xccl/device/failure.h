@@ -13,8 +13,9 @@ XCCL_INLINE bool xccl_failed(const xccl_context *context)
 
 /* Ends a call that skips its work because xccl_failed was true, and returns false. The flag may be
  * the host's or another block's, which a peek can see once and then miss. Raised again here, it is
- * seen by all that follows this call, so no signal vouches for the work that was skipped. */
-XCCL_HELPER bool xccl_give_up(xccl_context *context)
+ * seen by all that follows this call, so no signal vouches for the work that was skipped, and
+ * the kernel holds its stream where the communicator asks for that. */
+XCCL_INLINE bool xccl_give_up(xccl_context *context)
 {
     xccl_local_raise(&context->failed);
     return false;
