@@ -6,6 +6,7 @@
 
 XCCL_INLINE uint64_t reduce_each(xccl_reduction reduction, const uint64_t *words, int32_t ranks)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): there are at least two ranks */
     xccl_partial partial = xccl_partial_begin(reduction, words[0]);
     XCCL_UNROLL
     for (int32_t rank = 1; rank < ranks; rank++)
