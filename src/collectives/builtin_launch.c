@@ -47,6 +47,9 @@ static bool is_regular(xccl_builtin builtin, const xccl_flow *flow, const xccl_g
     if (builtin == XCCL_WINDOW) /* a lone CPU thread does better with SIMD code */
         return addresses % 16 == 0 && flow->sources == XCCL_EVERY_RANK &&
                flow->sinks == XCCL_EVERY_RANK && geometry->threads > 1;
+    /* Both words of the signature must leave before either is awaited, which takes two threads. */
+    if (geometry->threads == 1)
+        return false;
     uint32_t rounds = builtin == XCCL_TWO_SHOT && ranks == 4 ? 2 : 1;
     return addresses % 8 == 0 && geometry->step == 8 * (uint64_t)geometry->threads &&
            geometry->span <= rounds * geometry->step;
@@ -105,11 +108,11 @@ xccl_status xccl_builtins_compare(xccl_builtins *builtins, const xccl_call *call
     return xccl_launch(builtins->compare, &config, &builtins->arguments);
 }
 
-/* Threads without data, which compare the call. A lone CPU thread does better to do both. */
+/* Threads without data, which compare the call. */
 static uint32_t spare_threads(const xccl_builtins *builtins, uint32_t threads)
 {
     if (!builtins->machine.gpu)
-        return builtins->arguments.regular && threads > 1 ? 2 : 0;
+        return builtins->arguments.regular ? 2 : 0;
     return threads + WARP < MOST_THREADS ? WARP : MOST_THREADS - threads;
 }
 

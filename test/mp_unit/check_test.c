@@ -25,6 +25,8 @@ static const side pairs[][2] = {
     {SUM_OF(200, XCCL_FLOAT32, "200 float32"), SUM_OF(136, XCCL_FLOAT32, "136 float32")},
     {SUM_OF(200, XCCL_FLOAT32, "200 float32"), SUM_OF(3, XCCL_FLOAT32, "3 float32")},
     {SUM_OF(8, XCCL_FLOAT32, "8 float32"), SUM_OF(8, XCCL_INT32, "8 int32")},
+    {SUM_OF(2, XCCL_FLOAT32, "2 float32"), SUM_OF(4, XCCL_FLOAT16, "4 float16")},
+    {SUM_OF(2, XCCL_FLOAT32, "2 float32"), USUAL},
     {SUM_OF(0, XCCL_FLOAT32, "0 float32"), SUM_OF(8, XCCL_FLOAT32, "8 float32")},
     {SUM_OF(1 << 20, XCCL_FLOAT32, "1048576 float32"), SUM_OF(8, XCCL_FLOAT32, "8 float32")},
     {SUM_OF(1 << 20, XCCL_FLOAT32, "1048576 float32"),

@@ -21,7 +21,7 @@ XCCL_INLINE void take_round(const xccl_arguments *call, xccl_reduction reduction
             return;
         }
         insist_on(are_all(words, ranks, signature), &call->compared, round);
-        witness = !XCCL_ON_GPU && team.threads == 1 ? witness + 1 : 2;
+        witness = 2;
         load_words(&call->flow, hops, ranks, offset, end, words);
     }
 }
