@@ -335,10 +335,11 @@ static xccl_status add_up_in(xccl_comm *comm, int32_t *numbers, int32_t round)
     return status;
 }
 
-/* Stops the process once the first shard of a sum begins to arrive, while it stores its own. */
-static void *stop_in_the_call(void *numbers)
+/* Stops the process once the first shard of a sum begins to arrive, while it stores its own.
+ * Watching a buffer that a call is writing is a race by design. */
+__attribute__((no_sanitize("thread"))) static void *stop_in_the_call(void *numbers)
 {
-    while (__atomic_load_n((int32_t *)numbers, __ATOMIC_RELAXED) != 3)
+    while (*(volatile int32_t *)numbers != 3)
         sched_yield();
     stop();
     return NULL;
